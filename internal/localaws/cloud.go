@@ -11,10 +11,16 @@
 // through methods of Cloud. Every request is listed by [Cloud.Calls] and can be failed with
 // [Cloud.Inject]. Clouds share no data, whatever names they use, and are safe for concurrent use.
 //
+// Queue delays, visibility timeouts and timestamps follow the Cloud's clock; a long poll waits in
+// real time. Items are never deleted by their time to live. kumo gets these DynamoDB features wrong
+// without an error: list_append, nested SET and REMOVE, numbers of over 15 digits, index
+// projections, and paging past tied sort keys or from an item that has since gone.
+//
 // Signatures and permissions are not checked. Lists of past events keep the latest 20,000.
 package localaws
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -52,14 +58,22 @@ type Cloud struct {
 	sockets *http.Transport
 	kumo    *namespace
 	serial  atomic.Uint64
+	sqs     sqsState
 
-	mu     sync.Mutex // guards everything below; never held while a caller's func runs
-	calls  history[Call]
-	faults []*activeFault
-	dynamo dynamoState
-	lambda lambdaState
-	sns    snsState
-	//STATE
+	mu        sync.Mutex // guards everything below; never held while a caller's func runs
+	calls     history[Call]
+	faults    []*activeFault
+	dynamo    dynamoState
+	lambda    lambdaState
+	sns       snsState
+	ec2       ec2State
+	metrics   metricState
+	logGroups map[string]LogGroup
+	model     Model
+	inngest   inngestState
+	voices    map[string]VoiceAccount
+	otlp      otlpState
+	pageSize  int
 }
 
 // Start serves a new, empty account whose timestamps and timeouts follow clock.
@@ -144,6 +158,19 @@ func (c *Cloud) Environ() []string {
 		// kumo's S3 returns no checksums, which the SDKs would warn about on every read.
 		"AWS_RESPONSE_CHECKSUM_VALIDATION=when_required",
 	}
+}
+
+// SetPageSize makes the listings of Lambda, EC2, CloudWatch and Inngest return at most n entries a
+// page whatever was asked for, as the real services may, so that a few entries exercise paging.
+func (c *Cloud) SetPageSize(n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pageSize = n
+}
+
+// pageLimit is the size of a page when asked (zero if unsaid) were requested. It needs c.mu.
+func (c *Cloud) pageLimit(asked, most int) int {
+	return min(cmp.Or(asked, most), cmp.Or(c.pageSize, most), most)
 }
 
 // newUUID counts rather than draws, so that a seeded simulation sees the same ids on every run.

@@ -41,6 +41,7 @@ func (c *Cloud) routeDynamoDB(r *request) action {
 	}
 	operation, table := r.call.Operation, tableName(in.text("TableName"))
 	c.qualifyTables(r, in)
+	separatePlaceholders(in)
 	forward := func() reply { return c.kumo.strip(callKumoJSON(dynamoTarget+operation, in)) }
 
 	switch operation {
@@ -62,6 +63,11 @@ func (c *Cloud) routeDynamoDB(r *request) action {
 		}
 	case "UpdateTimeToLive", "DescribeTimeToLive":
 		return func() reply { return c.timeToLive(table, in) }
+	case "Query", "Scan":
+		return func() reply {
+			keepIndexSparse(operation, in)
+			return forward()
+		}
 	case "TransactWriteItems":
 		return func() reply { return c.transactOnce(r, in.text("ClientRequestToken"), forward) }
 	default:
@@ -89,6 +95,7 @@ func (c *Cloud) qualifyTables(r *request, in document) {
 		for _, item := range items {
 			for kind, step := range item {
 				if step != nil {
+					separatePlaceholders(step)
 					step.set("TableName", qualify(transactActions[kind], step.text("TableName"), ""))
 				}
 			}

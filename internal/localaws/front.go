@@ -45,12 +45,19 @@ var awsEndpoints = map[string]endpoint{
 	"sns":            {SNS, (*Cloud).routeSNS, queryError},
 	"secretsmanager": {SecretsManager, (*Cloud).routeSecrets, jsonError},
 	"lambda":         {Lambda, (*Cloud).routeLambda, jsonError},
-	//AWS
+	"bedrock":        {Bedrock, (*Cloud).routeBedrock, jsonError},
+	"ec2":            {EC2, (*Cloud).routeEC2, ec2Error},
+	"monitoring":     {CloudWatch, (*Cloud).routeCloudWatch, cborError},
+	"logs":           {Logs, (*Cloud).routeLogs, jsonError},
+	"sts":            {STS, (*Cloud).routeSTS, queryError},
 }
 
 // outsideEndpoints is keyed by the first path segment, which no bucket name can equal.
 var outsideEndpoints = map[string]endpoint{
-	//OUTSIDE
+	inngestPrefix:    {Inngest, (*Cloud).routeInngest, inngestV2Error},
+	elevenLabsPrefix: {ElevenLabs, (*Cloud).routeElevenLabs, elevenLabsError},
+	otlpPrefix:       {OTLP, (*Cloud).routeOTLP, otlpError},
+	datadogPrefix:    {OTLP, (*Cloud).routeOTLP, otlpError},
 }
 
 // ServeHTTP serves every service of the Cloud.

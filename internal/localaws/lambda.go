@@ -186,7 +186,7 @@ func (c *Cloud) listFunctions(r *request) reply {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	query := r.URL.Query()
-	size := min(cmp.Or(number(query.Get("MaxItems")), functionsPerPage), functionsPerPage)
+	size := c.pageLimit(number(query.Get("MaxItems")), functionsPerPage)
 	names, next := page(slices.Sorted(maps.Keys(c.lambda.functions)), query.Get("Marker"), size)
 	functions := make([]object, len(names))
 	for i, name := range names {

@@ -53,15 +53,19 @@ func jsonReply(document any) reply {
 // markup is XML that is already escaped.
 type markup string
 
-func element(name string, children ...markup) markup {
+func join(parts []markup) markup {
 	var b strings.Builder
-	for _, child := range children {
-		b.WriteString(string(child))
+	for _, part := range parts {
+		b.WriteString(string(part))
 	}
-	return markup("<" + name + ">" + b.String() + "</" + name + ">")
+	return markup(b.String())
 }
 
-func leaf[T ~string | ~int | ~int32 | ~bool](name string, value T) markup {
+func element(name string, children ...markup) markup {
+	return markup("<"+name+">") + join(children) + markup("</"+name+">")
+}
+
+func leaf[T ~string | ~int | ~bool](name string, value T) markup {
 	var b strings.Builder
 	_ = xml.EscapeText(&b, fmt.Append(nil, value)) // A Builder never fails.
 	return element(name, markup(b.String()))
