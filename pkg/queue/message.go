@@ -1,0 +1,27 @@
+// Package queue owns the messages that SENTINEL's functions send each other
+// over SQS. The table is the truth; apart from observations, a message is only a nudge.
+package queue
+
+import (
+	"encoding/json"
+
+	"github.com/rrq-factory/sentinel/pkg/alert"
+)
+
+// Schema is the version of the messages that this release writes.
+const Schema = 1
+
+// Message is the body of every SQS message. Exactly one of its parts is set.
+type Message struct {
+	Schema int `json:"schema"`
+
+	// Observation is evidence that is complete in itself.
+	Observation *alert.Observation `json:"observation,omitempty"`
+	// Fragment is a part of one invocation's log, to be merged with its other parts.
+	Fragment json.RawMessage `json:"fragment,omitempty"`
+	// Alert asks the handler to move an alert on.
+	Alert *alert.Ref `json:"alert,omitempty"`
+
+	// TraceParent carries the trace across the queue, in the W3C format.
+	TraceParent string `json:"traceParent,omitempty"`
+}
