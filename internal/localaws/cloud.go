@@ -73,6 +73,7 @@ type Cloud struct {
 	inngest   inngestState
 	voices    map[string]VoiceAccount
 	otlp      otlpState
+	modified  map[string]time.Time // S3 objects, by BUCKET/KEY
 	pageSize  int
 }
 

@@ -1,7 +1,9 @@
 package localaws
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
@@ -69,7 +71,7 @@ func (c *Cloud) routeDynamoDB(r *request) action {
 			return forward()
 		}
 	case "TransactWriteItems":
-		return func() reply { return c.transactOnce(r, in.text("ClientRequestToken"), forward) }
+		return func() reply { return completeReasons(c.transactOnce(r, in.text("ClientRequestToken"), forward)) }
 	default:
 		return forward
 	}
@@ -155,5 +157,20 @@ func (c *Cloud) transactOnce(r *request, token string, transact action) reply {
 		put(&d.tokens, token, transaction{at: c.clock.Now(), digest: digest})
 		d.tokenOrder = append(d.tokenOrder, token)
 	}
+	return out
+}
+
+// completeReasons gives the code None, which kumo omits, to the items that cancelled nothing.
+func completeReasons(out reply) reply {
+	answer := out.document()
+	reasons := field[[]map[string]string](answer, "CancellationReasons")
+	if reasons == nil {
+		return out
+	}
+	for i := range reasons {
+		put(&reasons[i], "Code", cmp.Or(reasons[i]["Code"], "None"))
+	}
+	answer.set("CancellationReasons", reasons)
+	out.body = encoded(json.Marshal(answer))
 	return out
 }

@@ -1,11 +1,14 @@
 package localaws
 
 import (
+	"cmp"
 	"encoding/xml"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 type s3Operation struct{ name, action string }
@@ -39,6 +42,9 @@ func (c *Cloud) routeS3(r *request) action {
 
 	return func() reply {
 		out := callKumo(r.Method, "/"+c.kumo.prefix+r.URL.RequestURI()[1:], r.Header, r.body)
+		if out.ok() {
+			out = c.dateObjects(operation.name, bucket, key, out)
+		}
 		if out.ok() && key != "" {
 			return out // An object's bytes and length are the caller's own.
 		}
@@ -48,6 +54,34 @@ func (c *Cloud) routeS3(r *request) action {
 		}
 		return c.kumo.strip(out)
 	}
+}
+
+var listedObject = regexp.MustCompile(`<Key>[^<]*</Key>\s*<LastModified>[^<]*</LastModified>`)
+
+// dateObjects replaces kumo's modification times, which are real, with those of the Cloud's clock.
+func (c *Cloud) dateObjects(operation, bucket, key string, out reply) reply {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch operation {
+	case "PutObject":
+		put(&c.modified, bucket+"/"+key, c.clock.Now().UTC())
+	case "DeleteObject":
+		delete(c.modified, bucket+"/"+key)
+	case "GetObject", "HeadObject":
+		out.header.Set("Last-Modified", c.modifiedAt(bucket, key).Format(http.TimeFormat))
+	case "ListObjectsV2":
+		out.body = listedObject.ReplaceAllFunc(out.body, func(entry []byte) []byte {
+			var listed string
+			_ = xml.Unmarshal(entry, &listed) // It reads the first element, which is the key.
+			return []byte(leaf("Key", listed) + leaf("LastModified", c.modifiedAt(bucket, listed).Format(time.RFC3339)))
+		})
+	}
+	return out
+}
+
+// modifiedAt is now for an object whose put has yet to return.
+func (c *Cloud) modifiedAt(bucket, key string) time.Time {
+	return cmp.Or(c.modified[bucket+"/"+key], c.clock.Now().UTC())
 }
 
 // namesSubresource spots ?tagging, ?uploads and the like, which are other operations on the same path.
