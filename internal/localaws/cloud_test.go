@@ -59,7 +59,10 @@ func fetch(method, url, body string, header ...string) (status int, text string)
 	for i := 0; i < len(header); i += 2 {
 		r.Header.Set(header[i], header[i+1])
 	}
-	response := must(http.DefaultClient.Do(r))
+	response, err := http.DefaultClient.Do(r)
+	if err != nil {
+		panic(err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }
