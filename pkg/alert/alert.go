@@ -1,6 +1,12 @@
 package alert
 
-import "time"
+import (
+	"slices"
+	"time"
+)
+
+// IDPrefix comes before the ULID in an alert's id.
+const IDPrefix = "alt_"
 
 // Ref addresses an alert in the table.
 type Ref struct {
@@ -140,6 +146,8 @@ type Target struct {
 	Key        string `json:"key,omitempty"`
 	// Account is the voice account to move to.
 	Account string `json:"account,omitempty"`
+	// AccountUsed is its usage before acting, which a real rotation must raise.
+	AccountUsed int64 `json:"accountUsed,omitempty"`
 }
 
 // Planner says who chose a plan.
@@ -161,7 +169,8 @@ type Plan struct {
 	// PlannerNote is the model's id or, when the rules stood in for it, the reason.
 	PlannerNote string `json:"plannerNote,omitempty"`
 	// Cost is what the model call cost, whether or not its answer was used.
-	Cost MicroUSD `json:"costMicroUsd,omitempty"`
+	Cost       MicroUSD `json:"costMicroUsd,omitempty"`
+	ApprovedBy string   `json:"approvedBy,omitempty"`
 }
 
 // MicroUSD is money in millionths of a US dollar.
@@ -178,8 +187,6 @@ type Attempt struct {
 	Deadline time.Time `json:"deadline"`
 	// Starts counts the times that the action was set going under this identity.
 	Starts int `json:"starts"`
-	// Baseline is a reading taken before acting, to verify the effect against.
-	Baseline int64 `json:"baseline,omitempty"`
 	// Receipt is what the receiver gave back: a request, run or instance id.
 	Receipt    string    `json:"receipt,omitempty"`
 	Outcome    Outcome   `json:"outcome,omitempty"`
@@ -249,7 +256,8 @@ func (a *Alert) note(now time.Time, text string) { a.noteBy(now, "", text) }
 
 func (a *Alert) noteBy(now time.Time, by, text string) {
 	if len(a.Timeline) >= maxEntries {
-		a.Timeline = append(a.Timeline[:keptEntries:keptEntries], a.Timeline[keptEntries+1:]...)
+		a.Timeline = slices.Concat(a.Timeline[:keptEntries], a.Timeline[keptEntries+1:])
 	}
-	a.Timeline = append(a.Timeline, Entry{At: now, Text: Clip(text, maxEntry), By: by})
+	// Clipping keeps the append from writing into a copy's backing array.
+	a.Timeline = append(slices.Clip(a.Timeline), Entry{At: now, Text: Clip(text, maxEntry), By: by})
 }

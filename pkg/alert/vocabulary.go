@@ -1,6 +1,6 @@
 // Package alert owns SENTINEL's vocabulary and the life of an alert.
 //
-// The life is a pure state machine: [Alert.Step] takes an event and says what
+// The life is a pure state machine: [Alert.Advance] takes an event and says what
 // to do next. Nothing here knows an AWS type, reads a clock or does I/O.
 package alert
 

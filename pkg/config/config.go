@@ -44,7 +44,7 @@ type Operator struct {
 	Email string `yaml:"email"`
 	// Channel is where alerts without an owner are filed.
 	Channel string `yaml:"channel"`
-	// User is the host's user whose inbox gets those alerts. Without one, they all go to the topic.
+	// User is the host's user whose inbox gets those alerts. The HIGH ones also go to the topic.
 	User string `yaml:"user"`
 	// Console is where a text tells its reader to look.
 	Console string `yaml:"console"`
