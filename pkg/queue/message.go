@@ -3,9 +3,8 @@
 package queue
 
 import (
-	"encoding/json"
-
 	"github.com/rrq-factory/sentinel/pkg/alert"
+	"github.com/rrq-factory/sentinel/pkg/detect"
 )
 
 // Schema is the version of the messages that this release writes.
@@ -18,7 +17,7 @@ type Message struct {
 	// Observation is evidence that is complete in itself.
 	Observation *alert.Observation `json:"observation,omitempty"`
 	// Fragment is a part of one invocation's log, to be merged with its other parts.
-	Fragment json.RawMessage `json:"fragment,omitempty"`
+	Fragment *detect.Invocation `json:"fragment,omitempty"`
 	// Alert asks the handler to move an alert on.
 	Alert *alert.Ref `json:"alert,omitempty"`
 

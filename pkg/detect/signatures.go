@@ -1,0 +1,168 @@
+package detect
+
+import (
+	"slices"
+
+	"github.com/rrq-factory/sentinel/pkg/alert"
+)
+
+// signature is one known cause of failure. Its phrases are matched against folded text: see [words].
+type signature struct {
+	name string
+	// A message matches if it has one of any and, where with is set, one of those too.
+	any, with []string
+	// kind is LAMBDA_ERROR unless set.
+	kind alert.Type
+	// lasting says that the same call, unchanged, will not succeed within minutes.
+	lasting bool
+	blame   alert.Blame
+	// atInit says that the function fails before it is given any job.
+	atInit bool
+}
+
+// The signatures that the platform's own lines are given without any search.
+const (
+	outOfMemory = "out-of-memory"
+	timeout     = "timeout"
+	runtimeExit = "runtime-exit"
+)
+
+const (
+	input       = alert.BlameInput
+	deployment  = alert.BlameDeployment
+	credentials = alert.BlameCredentials
+	upstream    = alert.BlameUpstream
+)
+
+var (
+	throttled = phrases("throttl", "too many requests", "toomanyrequests", "rate exceeded", "too many tokens", " 429 ")
+	denied    = phrases("accessdenied", "access denied", "not authorized to perform")
+	dynamo    = phrases("dynamo", "putitem", "updateitem", "batchwrite", "transactwrite", "putcommand", "updatecommand")
+	s3Write   = phrases("putobject", "uploadpart", "multipartupload", "multipart upload", "lib storage", "s3 upload", "upload to s3", "uploading to s3", "s3 put", "s3 write", "write to s3", "s3uploadfailed")
+	youtube   = phrases("youtube", "gaxios", "googleapi")
+)
+
+// signatures is searched from the top, and among one invocation's lines too the higher row wins.
+var signatures = []signature{
+	{name: outOfMemory, kind: alert.LambdaOOM, lasting: true, blame: deployment, any: phrases(
+		"runtime outofmemory", "out of memory", "signal killed", "sigkill", " memoryerror", " enomem ", "cannot allocate memory",
+		"exit status 137 ", "code 137 ", "array buffer allocation failed", "reached heap limit")},
+	{name: timeout, kind: alert.LambdaTimeout, any: phrases("^ sandbox timedout")},
+
+	{name: "broken-package", lasting: true, blame: deployment, atInit: true, any: phrases(
+		"importmoduleerror", "handlernotfound", "usercodesyntaxerror", "malformedhandlername", "invalidentrypoint", "exec format error")},
+	{name: "extension-failure", blame: deployment, atInit: true, any: phrases("^ extension ")},
+	{name: "missing-dependency", lasting: true, blame: deployment, any: phrases(
+		"error while loading shared libraries", "cannot find module", "cannot find package", "module not found", "no module named",
+		"could not find chrom", "cannot find ffmpeg", "command not found", "executable file not found", "executable doesn t exist",
+		"browser was not found", "unknown encoder", "no such filter")},
+	{name: "missing-program", lasting: true, blame: deployment, any: phrases(" enoent ", " eacces "), with: phrases(" spawn")},
+	{name: "disk-full", lasting: true, blame: deployment, any: phrases("enospc", "no space left on device")},
+	{name: "read-only-disk", lasting: true, blame: deployment, any: phrases(" erofs ", "read only file system")},
+
+	{name: "youtube-quota", lasting: true, blame: upstream, any: phrases(
+		"youtube quota", "getting started quota", "uploadlimitexceeded", "exceeded the number of videos", "dailylimitexceeded", " quotaexceeded ",
+		"cannot be completed because you have exceeded")},
+	{name: "youtube-daily-limit", lasting: true, blame: upstream, any: phrases("quota"), with: youtube},
+	{name: "oauth-grant", lasting: true, blame: credentials, any: phrases(
+		"invalid grant", "expired or revoked", "invalid client ", "unauthorized client", "no refresh token", "youtubesignuprequired")},
+	{name: "youtube-metadata", lasting: true, blame: input, any: phrases(
+		"invalidtitle", "invaliddescription", "invalidtags", "invalid or empty video title", "invalid video description", "invalid video keywords")},
+
+	{name: "voice-busy", blame: upstream, any: phrases("too many concurrent requests", "concurrent limit exceeded", "system busy")},
+	{name: "invalid-key", lasting: true, blame: credentials, any: phrases(
+		"invalid api key", "incorrect api key", "invalid x api key", "missing permissions", "detected unusual activity", "needs authorization",
+		"unrecognizedclient", "invalidclienttokenid", "invalidaccesskeyid", "token included in the request is invalid", "invalid credentials")},
+	{name: "voice-quota", kind: alert.VoiceQuota, lasting: true, blame: upstream, any: voice, with: phrases(
+		"quota", "credits", "plan limit", "character limit", "exhausted", "payment required", " 402 ")},
+	{name: "voice-credits", kind: alert.VoiceQuota, lasting: true, blame: upstream, any: phrases(
+		"status quota exceeded", "code quota exceeded", "exceeds your quota of", "credits are required for this request")},
+	{name: "input-too-long", lasting: true, blame: input, any: phrases(
+		"max character limit exceeded", "text too long", "input is too long", "prompt is too long")},
+
+	{name: "bedrock-throttle", blame: upstream, any: throttled, with: phrases("bedrock", "invokemodel", "converse", "too many tokens", "wait before trying again")},
+	{name: "dynamo-capacity", kind: alert.DynamoThrottle, blame: upstream, any: phrases(
+		"provisionedthroughputexceeded", "provisioned throughput for the table", "capacity of your table", "throughput limit for your account")},
+	{name: "dynamo-throttle", kind: alert.DynamoThrottle, blame: upstream, any: slices.Concat(throttled, phrases("requestlimitexceeded")), with: dynamo},
+	{name: "dynamo-write-denied", kind: alert.DynamoWriteFailure, lasting: true, blame: deployment, any: denied, with: dynamo[1:]},
+	{name: "dynamo-conflict", kind: alert.DynamoWriteFailure, any: phrases("transactionconflict", "transaction is ongoing")},
+	{name: "dynamo-write-refused", kind: alert.DynamoWriteFailure, lasting: true, any: phrases(
+		"conditionalcheckfailed", "conditional request failed", "item size has exceeded", "item size to update has exceeded",
+		"one or more parameter values were invalid", "invalid updateexpression", "removeundefinedvalues", "transactioncanceled")},
+	{name: "dynamo-write-invalid", kind: alert.DynamoWriteFailure, lasting: true, any: phrases(
+		"validationexception", "resourcenotfound", "resource not found", "does not match the schema"), with: dynamo[1:]},
+	{name: "dynamo-write", kind: alert.DynamoWriteFailure, any: slices.Concat(dynamo[1:], phrases("dynamodb write", "write to dynamo", "unprocesseditems"))},
+
+	{name: "expired-url", lasting: true, any: phrases("request has expired", "provided token has expired", "url has expired", "url expired", "expired presigned")},
+	{name: "s3-write-refused", kind: alert.S3UploadFailure, lasting: true, blame: deployment, with: s3Write, any: slices.Concat(denied, phrases(
+		"nosuchbucket", "bucket does not exist", "entitytoolarge", "entitytoosmall", "signaturedoesnotmatch"))},
+	{name: "s3-missing-key", kind: alert.S3AssetMissing, lasting: true, blame: upstream, any: phrases("nosuchkey", "specified key does not exist")},
+	{name: "s3-missing-object", kind: alert.S3AssetMissing, lasting: true, blame: upstream, any: phrases("headobject", "getobject"), with: phrases("notfound", "not found", " 404 ")},
+	{name: "access-denied", lasting: true, blame: deployment, any: denied},
+	{name: "s3-read", blame: upstream, any: phrases("getobject", "s3 download", "download from s3")},
+	{name: "s3-write", kind: alert.S3UploadFailure, blame: upstream, any: slices.Concat(s3Write, phrases(
+		"slowdown", "reduce your request rate", "socket connection to the server was not read", "nosuchupload", "baddigest", "incompletebody"))},
+	{name: "s3-transfer", kind: alert.S3UploadFailure, blame: upstream, any: phrases(" s3 "), with: phrases("failed to upload", "upload failed", "error uploading")},
+
+	{name: "diagram-syntax", lasting: true, blame: input, any: phrases("parse error on line", "lexical error on line", "no diagram type detected", "unknowndiagramerror")},
+	// The bytes may be a download cut short or an earlier step's fault, so the job is not blamed.
+	{name: "unreadable-media", lasting: true, any: phrases(
+		"moov atom not found", "invalid data found when processing input", "does not contain any stream", "matches no streams",
+		"could not find codec parameters", "not divisible by 2")},
+	{name: "browser-crash", any: phrases(
+		"target closed", "targetcloseerror", "page crashed", "target crashed", "session closed", "browser has disconnected", "browser has been closed",
+		"failed to launch the browser", "frame was detached", "navigation timeout", "protocol error")},
+
+	{name: "throttled", blame: upstream, any: slices.Concat(throttled, phrases("rate limit", "ratelimit"))},
+	{name: "provider-down", blame: upstream, any: phrases(
+		"backenderror", "backend error", "service unavailable", "serviceunavailable", "internal server error", "internalservererror", "bad gateway",
+		"gateway timeout", "overloaded", "modeltimeout", "modelnotready", "error 500 ", "code 500 ", "status 500 ", " 502 ", " 503 ", " 504 ")},
+	{name: "network", blame: upstream, any: phrases(
+		"econnreset", "econnrefused", "etimedout", " epipe ", "eai again", "enotfound", "socket hang up", "fetch failed", "typeerror terminated",
+		"connection reset", "connection refused", "i o timeout", "deadline exceeded", "net err ", "read timed out")},
+	{name: "unauthorised", lasting: true, blame: credentials, any: phrases("unauthorized", "error 401 ", "code 401 ", "status 401 ", "http 401 ")},
+	{name: "request-refused", lasting: true, any: phrases(
+		"validationexception", "validationerror", "zoderror", "resourcenotfound", "nosuchbucket", "bucket does not exist", "does not match the schema",
+		"responsesizetoolarge", "requestentitytoolarge", "payload size exceeded", "bad request", "forbidden",
+		"error 400 ", "code 400 ", "error 403 ", "code 403 ", "error 404 ", "code 404 ", "error 422 ", "code 422 ")},
+	{name: "missing-setting", lasting: true, blame: deployment, any: phrases(" env var", "environment variable"), with: phrases("missing", "not set", "required", "not defined")},
+	{name: "code-defect", lasting: true, any: phrases(
+		"typeerror", "referenceerror", "cannot read propert", "is not a function", "is not iterable", "maximum call stack",
+		"nil pointer dereference", "index out of range", "assignment to entry in nil map",
+		" keyerror", "attributeerror", " nameerror", " indexerror", "zerodivisionerror")},
+
+	// No signature at all: an error that is not recognised still says more than the bare exit that follows it.
+	{name: ""},
+	{name: runtimeExit},
+}
+
+// match names the first signature that text bears, or none.
+func match(text words) string {
+	for i := range signatures {
+		if s := &signatures[i]; text.hasAny(s.any) && (s.with == nil || text.hasAny(s.with)) {
+			return s.name
+		}
+	}
+	return ""
+}
+
+var rows = func() map[string]int {
+	rows := make(map[string]int, len(signatures))
+	for i, s := range signatures {
+		rows[s.name] = i
+	}
+	return rows
+}()
+
+// precedence is a signature's row. A name from another release counts as unrecognised.
+func precedence(name string) int {
+	if row, known := rows[name]; known {
+		return row
+	}
+	return rows[""]
+}
+
+func signatureNamed(name string) *signature { return &signatures[precedence(name)] }
+
+// vague reports whether the signature says nothing of a cause.
+func (s *signature) vague() bool { return s.name == "" || s.name == runtimeExit }
