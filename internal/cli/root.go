@@ -33,7 +33,7 @@ func commands(app *App) []section {
 			// status, alerts
 		}},
 		{"Workers:", []*cobra.Command{
-			// heartbeat
+			heartbeatCommand(app),
 		}},
 	}
 }

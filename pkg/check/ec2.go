@@ -35,17 +35,7 @@ type EC2 struct {
 func (c *EC2) Name() string { return "ec2" }
 
 // Watches implements Check.
-func (c *EC2) Watches() []string { return namesOfKinds(c.Config, config.KindEC2) }
-
-func namesOfKinds(cfg *config.Config, kinds ...config.Kind) []string {
-	var names []string
-	for _, component := range cfg.Sorted() {
-		if slices.Contains(kinds, component.Kind()) {
-			names = append(names, component.Name)
-		}
-	}
-	return names
-}
+func (c *EC2) Watches() []string { return namesOfKind(c.Config, config.KindEC2) }
 
 // Run implements Check.
 func (c *EC2) Run(ctx context.Context, poll Poll) (Findings, error) {
@@ -106,7 +96,7 @@ func (c *EC2) OnEvent(ctx context.Context, now time.Time, event InstanceEvent) (
 	m, ours := c.unlisted(beat)
 	if found {
 		m, ours = machine{Instance: instance, component: c.Config.Components[instance.Component], listed: true}, true
-		beatErr = errors.Join(beatErr, m.hear(beat, heard, beatErr))
+		_ = m.hear(beat, heard, beatErr) // Get has refused a row that makes no sense.
 	}
 	if !ours {
 		return Findings{}, beatErr
@@ -230,12 +220,8 @@ type machineJobs struct {
 	running map[string]host.Job
 }
 
-const (
-	// recentEnd is how long after its last sign of life an ended instance is worth a read of its own job.
-	recentEnd = 2 * time.Hour
-	// unownedEnd is how long the end of an instance is news when no job can say whether it matters.
-	unownedEnd = 24 * time.Hour
-)
+// recentEnd is how long after its last sign of life an ended instance is worth a read of its own job.
+const recentEnd = 2 * time.Hour
 
 func (j *machineJobs) need(ctx context.Context, now time.Time, m machine) (bool, error) {
 	age := now.Sub(m.lastSign())
@@ -255,7 +241,7 @@ func (j *machineJobs) need(ctx context.Context, now time.Time, m machine) (bool,
 		return false, err
 	}
 	if !known {
-		return !m.endedByOwner() && (!m.Gone() || age < unownedEnd), nil
+		return !m.endedByOwner() && (!m.Gone() || age < newsHorizon), nil
 	}
 	passed := m.component.Step != 0 && job.Passed(m.component.Step)
 	return !passed && !job.Complete() && !job.Failed() && !job.Skipped(m.Component), nil

@@ -10,7 +10,6 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/fleet"
 	"github.com/rrq-factory/sentinel/pkg/heartbeat"
-	"github.com/rrq-factory/sentinel/pkg/redact"
 )
 
 const (
@@ -62,6 +61,10 @@ func (m machine) lastSign() time.Time {
 	return slices.MaxFunc([]time.Time{m.LaunchedAt, m.beat.LastSeen, m.EndedAt}, time.Time.Compare)
 }
 
+// endTime is the same at every look. Where EC2 gives none, it is just after the
+// last sign of life, which may be the very heartbeat that resolved an earlier alert.
+func (m machine) endTime() time.Time { return cmp.Or(m.EndedAt, m.lastSign().Add(time.Second)) }
+
 // wellAt is the time of the latest evidence that a machine without a fault is doing its work.
 func (m machine) wellAt(now time.Time) time.Time {
 	switch {
@@ -95,7 +98,7 @@ func (m machine) fault(now time.Time) (fault machineFault, found bool) {
 	switch {
 	case m.finished():
 	case m.Reclaimed():
-		fault = machineFault{kind: alert.EC2SpotTermination, name: "reclaimed", at: cmp.Or(m.EndedAt, m.lastSign()),
+		fault = machineFault{kind: alert.EC2SpotTermination, name: "reclaimed", at: m.endTime(),
 			what: "was reclaimed by EC2 Spot before it finished"}
 	case m.beat.SignedOff():
 		fault = m.exitFault(now)
@@ -146,7 +149,7 @@ func (m machine) endFault(now time.Time) machineFault {
 	if m.listed || m.EndReason != "" {
 		what = fmt.Sprintf("ended without signing off (%s)", cmp.Or(m.EndReason, string(m.State)))
 	}
-	return machineFault{kind: alert.EC2NoHeartbeat, name: "ended", at: cmp.Or(m.EndedAt, m.lastSign()), what: what}
+	return machineFault{kind: alert.EC2NoHeartbeat, name: "ended", at: m.endTime(), what: what}
 }
 
 // liveFault is the first limit that a living instance has passed.
@@ -155,7 +158,7 @@ func (m machine) liveFault(now time.Time) machineFault {
 	var limits []machineFault
 	limit := func(kind alert.Type, name string, since time.Time, allowed time.Duration, what string) {
 		limits = append(limits, machineFault{kind: kind, name: name + ":" + stamp(since), at: since.Add(allowed),
-			what: fmt.Sprintf("%s for %d minutes; the limit is %d", what, now.Sub(since)/time.Minute, allowed/time.Minute)})
+			what: fmt.Sprintf("%s for %s; the limit is %s", what, inMinutes(now.Sub(since)), inMinutes(allowed))})
 	}
 	switch {
 	case !declared.Agent || m.deaf:
@@ -181,16 +184,16 @@ func (f machineFault) observation(now time.Time) alert.Observation {
 	observation := alert.Observation{
 		ID: "instance:" + m.ID + ":" + f.name, Source: alert.FromInstance, Component: m.Component, JobID: m.JobID,
 		Type: f.kind, Severity: alert.High,
-		Message:    alert.Clip(redact.String("Instance "+m.ID+" "+f.what), alert.MaxMessage),
+		Message:    "Instance " + m.ID + " " + f.what,
 		Diagnosis:  alert.Diagnosis{Retryable: true},
 		Evidence:   alert.Evidence{InstanceID: m.ID},
-		OccurredAt: f.at.UTC(), ObservedAt: now,
+		OccurredAt: f.at.UTC(),
 	}
 	if m.JobID == "" && m.Alive() && !m.Reclaimed() && !m.beat.SignedOff() {
 		// With no job to follow, the fault is a condition that stands until it is seen to end.
 		observation.ID, observation.OccurredAt = observation.ID+":"+stamp(now), now
 	}
-	return observation
+	return sightedAt(now, observation)
 }
 
 // stamp writes a time for use in an observation's id.

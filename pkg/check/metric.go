@@ -10,7 +10,6 @@ import (
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/config"
-	"github.com/rrq-factory/sentinel/pkg/redact"
 	"github.com/rrq-factory/sentinel/pkg/telemetry"
 )
 
@@ -51,7 +50,7 @@ func (c *Metrics) Name() string { return "metrics" }
 
 // Watches implements Check.
 func (c *Metrics) Watches() []string {
-	return namesOfKinds(c.Config, config.KindLambda, config.KindTable)
+	return append(namesOfKind(c.Config, config.KindLambda), namesOfKind(c.Config, config.KindTable)...)
 }
 
 // metricWatch is one component's share of a reading.
@@ -148,13 +147,13 @@ func laterOf(times ...time.Time) time.Time { return slices.MaxFunc(times, time.T
 // condition reports a standing condition. Its id is that of the latest bad
 // minute, so that readings which overlap do not report one bad spell twice.
 func (l metricLook) condition(kind alert.Type, condition string, latest time.Time, message string) alert.Observation {
-	return alert.Observation{
+	return sightedAt(l.poll.Now, alert.Observation{
 		ID: "metric:" + l.component.Name + ":" + condition + ":" + stamp(latest), Source: alert.FromMetric,
 		Component: l.component.Name, Condition: condition, Type: kind, Severity: alert.Medium,
-		Message:    alert.Clip(redact.String(message), alert.MaxMessage),
+		Message:    message,
 		Diagnosis:  alert.Diagnosis{Retryable: true},
-		OccurredAt: l.poll.Now, ObservedAt: l.poll.Now,
-	}
+		OccurredAt: l.poll.Now,
+	})
 }
 
 // well adds evidence that a condition has ended, if an alert waits for it:

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
-	"github.com/rrq-factory/sentinel/pkg/redact"
 	"github.com/rrq-factory/sentinel/pkg/telemetry"
 )
 
@@ -139,13 +138,13 @@ func (w lambdaWatch) unexplainedError(minute time.Time, count float64) alert.Obs
 	lambda := w.component.Lambda
 	message := fmt.Sprintf("%s failed %.0f time(s) in invocations started at %s, and no log line says why; check that log group %s is being forwarded",
 		lambda.Function, count, clockTime(minute), lambda.LogGroup)
-	return alert.Observation{
+	return sightedAt(w.poll.Now, alert.Observation{
 		ID: "metric:" + w.component.Name + ":errors:" + stamp(minute), Source: alert.FromMetric,
 		Component: w.component.Name, Type: alert.LambdaError, Severity: alert.High, Unplaced: true,
-		Message:    alert.Clip(redact.String(message), alert.MaxMessage),
+		Message:    message,
 		Evidence:   alert.Evidence{LogGroup: lambda.LogGroup},
-		OccurredAt: minute, ObservedAt: w.poll.Now,
-	}
+		OccurredAt: minute,
+	})
 }
 
 // judgeThrottles wakes nobody for calls that are being turned away and retried.

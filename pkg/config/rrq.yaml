@@ -71,6 +71,8 @@ components:
     unsafeToRepeat: true # a second run can publish a second copy
 
   # Set agent: true on each once its user data runs `sentinel heartbeat`.
+  # RRQ's source launches only the portrait instance: tag the other two as below. It names the
+  # instance profile, rrq-ec2-profile, but not the role inside it: check role before relaunching.
   avatar-gen-ec2:
     ec2: { tags: { Project: rrq, Worker: skyreels }, role: rrq-ec2-role, agent: false, silence: 15m }
     step: 8
