@@ -49,7 +49,7 @@ func newShape(declared config.KeyShape) shape {
 		for i, literal := range literals {
 			literals[i] = regexp.QuoteMeta(literal)
 		}
-		s[name] = keyPart{template, slot.FindAllString(template, -1), regexp.MustCompile("^" + strings.Join(literals, "(.+?)") + "$")}
+		s[name] = keyPart{template, slot.FindAllString(template, -1), regexp.MustCompile("(?s)^" + strings.Join(literals, "(.+?)") + "$")}
 	}
 	return s
 }
@@ -235,20 +235,24 @@ func (t *table) edit(ctx context.Context, values ids, guarded []string, decide f
 
 func (t *table) update(key, row item, guarded []string, changes item) *dynamodb.UpdateItemInput {
 	names, values := aliases{}, item{}
-	equals := func(name string, value types.AttributeValue) string {
+	equals := func(operand string, value types.AttributeValue) string {
 		placeholder := ":v" + strconv.Itoa(len(values))
 		values[placeholder] = value
-		return names.of(name) + " = " + placeholder
+		return operand + " = " + placeholder
 	}
 	var sets, conditions []string
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
-		sets = append(sets, equals(name, changes[name]))
+		sets = append(sets, equals(names.of(name), changes[name]))
 	}
 	for _, name := range guarded {
-		if value, present := row[name]; present {
-			conditions = append(conditions, equals(name, value))
-		} else {
+		switch value := row[name].(type) {
+		case nil:
 			conditions = append(conditions, "attribute_not_exists("+names.of(name)+")")
+		case *types.AttributeValueMemberM:
+			// The one guarded map only ever gains entries, so its size is its version.
+			conditions = append(conditions, equals("size("+names.of(name)+")", numberValue(int64(len(value.Value)))))
+		default:
+			conditions = append(conditions, equals(names.of(name), value))
 		}
 	}
 	return &dynamodb.UpdateItemInput{
