@@ -28,6 +28,7 @@ func commands(app *App) []section {
 		}},
 		{"Set up:", []*cobra.Command{
 			// init, validate, doctor
+			dashboardsCommand(app),
 		}},
 		{"Operate:", []*cobra.Command{
 			// status, alerts
