@@ -46,6 +46,9 @@ func isMailDomain(domain string) bool {
 		!slices.Contains([]string{"png", "jpg", "jpeg", "webp", "svg", "gif", "js", "mjs", "json", "mp3", "mp4", "service"}, top)
 }
 
+// fewestPhoneDigits is the length of a local number, which only a field's name gives away.
+const fewestPhoneDigits = 7
+
 // number is a run of digit groups, as in (020) 7946-0958.
 type number struct {
 	end, digits int

@@ -185,6 +185,12 @@ func (p *pass) bareValue(start int, kind secrecy, nameQuote string, prose bool) 
 		}
 		return end
 	}
+	if kind == telephone {
+		if n := p.phoneAt(start); n.digits >= fewestPhoneDigits {
+			return p.hide(start, n.end)
+		}
+		return start
+	}
 	end := p.bareEnd(start)
 	switch kind {
 	case authorization:
@@ -197,8 +203,6 @@ func (p *pass) bareValue(start int, kind secrecy, nameQuote string, prose bool) 
 		for p.has(end, "; ") && p.at(p.skip(end+2, dotted)) == '=' {
 			end = p.bareEnd(end + 2)
 		}
-	case telephone:
-		end = max(start, p.phoneAt(start).end)
 	default:
 	}
 	if value := p.text[start:end]; !slices.Contains(absent, value) && kind.hides(value, prose) {
@@ -215,7 +219,7 @@ func (kind secrecy) hides(value string, prose bool) bool {
 	case ifOpaque:
 		return len(value) >= 12 && opaque(value) && !isFileName(value) && !strings.HasPrefix(value, "job")
 	case telephone:
-		return digit.count(value) >= 7
+		return digit.count(value) >= fewestPhoneDigits
 	case always:
 		return true
 	case cookies:

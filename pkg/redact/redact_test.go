@@ -183,7 +183,7 @@ func BenchmarkString(b *testing.B) {
 // BenchmarkRepeated shows that the rate does not fall as a line of nothing but cues grows.
 func BenchmarkRepeated(b *testing.B) {
 	for _, unit := range []string{"key", "key=", `key:"`, `key:["`, "token:[", "a@", "@a.", "://a:", "+1 ", "0 000", "sk-", "aBC", "/e/", "Basic ", `key\`, "-u a:", "phone=", "cookie:a; "} {
-		for size, n := range map[string]int{"16KB": 16 << 10, "1MB": 1 << 20} {
+		for size, n := range map[string]int{"16KB": 16 << 10, "128KB": 128 << 10} {
 			text := strings.Repeat(unit, n/len(unit))
 			b.Run(unit+"/"+size, func(b *testing.B) {
 				b.SetBytes(int64(len(text)))

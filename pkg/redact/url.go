@@ -8,7 +8,7 @@ func (p *pass) userInfo(at int) int {
 	if p.has(start, `\/`) {
 		start += 2
 	}
-	colon, sign := -1, -1
+	colon, portEnd, sign := -1, -1, -1
 	i := start
 scan:
 	for ; i < len(p.text); i++ {
@@ -18,10 +18,10 @@ scan:
 		case b == '@':
 			sign = i
 		case b == ':' && colon < 0 && sign < 0:
-			colon = i
+			colon, portEnd = i, p.skip(i+1, digit)
 		case b == '/' || b == '?' || b == '#' || b == ',':
 			// These end the host, but people also leave them unescaped in passwords.
-			if sign >= 0 || colon < 0 || p.skip(colon+1, digit) == i || p.text[start] == '[' {
+			if sign >= 0 || colon < 0 || portEnd == i || p.text[start] == '[' {
 				break scan
 			}
 		}
