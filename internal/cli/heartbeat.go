@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/spf13/cobra"
 
 	"github.com/rrq-factory/sentinel/pkg/config"
@@ -87,7 +88,7 @@ func (app *App) heartbeatAgent(flags heartbeatFlags) *heartbeat.Agent {
 			if err != nil {
 				return heartbeat.Destination{}, fmt.Errorf("configure the AWS SDK: %w", err)
 			}
-			return heartbeat.Connect(ctx, sdk, table, cmp.Or(flags.instanceID, app.Env["INSTANCE_ID"]))
+			return heartbeat.Connect(ctx, sdk, imds.NewFromConfig(sdk), table, cmp.Or(flags.instanceID, app.Env["INSTANCE_ID"]))
 		},
 	}
 }

@@ -17,9 +17,12 @@ import (
 )
 
 const (
-	// A silent instance's row is kept for rowKeptFor once it is within rowKeptWithin of expiry.
+	// While EC2 lists its instance, a row within rowKeptWithin of expiry is kept for rowKeptFor.
 	rowKeptWithin = heartbeat.Lifetime - 10*time.Minute
-	rowKeptFor    = 7 * 24 * time.Hour
+	rowKeptFor    = 24 * time.Hour
+
+	// rememberTimeout keeps a slow bucket from holding up a Spot warning.
+	rememberTimeout = 10 * time.Second
 )
 
 // EC2 finds instances that fell silent, hung, crashed or were reclaimed while their job still needed them.
@@ -177,15 +180,20 @@ func (c *EC2) confirm(ctx context.Context, now time.Time, candidates, all []mach
 
 // remember saves what will be needed after EC2 or the table has forgotten it.
 func (c *EC2) remember(ctx context.Context, now time.Time, m machine) error {
+	ctx, cancel := context.WithTimeout(ctx, rememberTimeout)
+	defer cancel()
 	var errs []error
 	if m.State == fleet.Running && m.component.Allows(alert.RelaunchEC2) {
 		errs = append(errs, c.Fleet.Capture(ctx, m.ID))
 	}
-	switch {
-	case !m.listed || !m.heard:
-	case m.Alive() && !m.beat.ExpiresAt.IsZero() && m.beat.ExpiresAt.Sub(now) < rowKeptWithin:
+	if !m.listed || !m.heard {
+		return errors.Join(errs...)
+	}
+	// Without its row, an instance that hung or signed off would look like one that never spoke.
+	if !m.beat.ExpiresAt.IsZero() && m.beat.ExpiresAt.Sub(now) < rowKeptWithin {
 		errs = append(errs, c.Heartbeats.Keep(ctx, m.ID, now.Add(rowKeptFor)))
-	case m.Gone() && !m.finished() && m.EndReason != m.beat.EndReason:
+	}
+	if m.Gone() && !m.finished() && m.EndReason != m.beat.EndReason {
 		errs = append(errs, c.Heartbeats.NoteEnd(ctx, m.ID, m.EndReason, m.EndedAt))
 	}
 	return errors.Join(errs...)

@@ -10,10 +10,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 )
 
+// Metadata is the part of the instance metadata service that the agent needs.
+type Metadata interface {
+	GetInstanceIdentityDocument(context.Context, *imds.GetInstanceIdentityDocumentInput, ...func(*imds.Options)) (*imds.GetInstanceIdentityDocumentOutput, error)
+}
+
 // Connect asks the instance's metadata service only for what is missing: its id, or the region.
-func Connect(ctx context.Context, sdk aws.Config, table, instanceID string) (Destination, error) {
+func Connect(ctx context.Context, sdk aws.Config, metadata Metadata, table, instanceID string) (Destination, error) {
 	if instanceID == "" || sdk.Region == "" {
-		identity, err := imds.NewFromConfig(sdk).GetInstanceIdentityDocument(ctx, nil)
+		identity, err := metadata.GetInstanceIdentityDocument(ctx, nil)
 		if err != nil {
 			return Destination{}, fmt.Errorf("ask the metadata service who this instance is (or set INSTANCE_ID and AWS_REGION): %w", err)
 		}
