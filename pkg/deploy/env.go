@@ -40,7 +40,7 @@ func VoiceKey(account string) Variable { return Variable("ELEVENLABS_API_KEY_" +
 // The variables without which each function cannot start. The stack sets
 // these, ConfigPath and SecretID, and nothing else.
 var (
-	ForwarderNeeds = []Variable{ObservationsQueue, FailedLogsQueue, WorkBucket}
+	ForwarderNeeds = []Variable{ObservationsQueue}
 	PollerNeeds    = []Variable{AlertsTable, HeartbeatTable, ObservationsQueue, AlertsQueue, WorkBucket}
 	HandlerNeeds   = []Variable{AlertsTable, HeartbeatTable, AlertsQueue, RecoveriesQueue, DeadLettersQueue, ObservationsQueue, OperatorTopic, WorkBucket}
 	BriefNeeds     = []Variable{AlertsTable}
