@@ -36,22 +36,8 @@ func label[S ~string](key attribute.Key, value S) Attr {
 	return key.String(alert.Clip(string(value), maxValueBytes))
 }
 
-// WorkResult is what became of one observation or one piece of follow-up work.
+// WorkResult is what became of one piece of work, in the words of the daily counts in pkg/store.
 type WorkResult string
-
-// The results.
-const (
-	Accepted   WorkResult = "accepted"   // a new observation was recorded
-	Duplicate  WorkResult = "duplicate"  // it had been recorded before
-	Conflict   WorkResult = "conflict"   // its id had been used for something else
-	Dropped    WorkResult = "dropped"    // it needed no alert
-	Invalid    WorkResult = "invalid"    // it could not be read
-	Expired    WorkResult = "expired"    // it was too old to act on
-	Superseded WorkResult = "superseded" // later events had overtaken it
-	Retried    WorkResult = "retried"    // it failed and went back to its queue
-	Exhausted  WorkResult = "exhausted"  // it ran out of deliveries
-	Completed  WorkResult = "completed"  // it was carried to its end
-)
 
 // Account names a voice account.
 func Account(name string) Attr { return label(accountKey, name) }

@@ -21,7 +21,6 @@ import (
 	metricspb "go.opentelemetry.io/proto/otlp/metrics/v1"
 
 	"github.com/rrq-factory/sentinel/internal/localaws"
-	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/deploy"
 	"github.com/rrq-factory/sentinel/pkg/telemetry"
@@ -153,7 +152,7 @@ func TestNothingIsLostWhenRecordingAndFlushingOverlap(t *testing.T) {
 	for range 4 {
 		group.Go(func() {
 			for range 50 {
-				tel.Count(telemetry.Work, 1, telemetry.Result(telemetry.Accepted))
+				tel.Count(telemetry.Work, 1, telemetry.Result("accepted"))
 				span(tel)
 			}
 			tel.Flush(t.Context())
@@ -264,10 +263,9 @@ func TestALargeFlushIsSplitWithinThePayloadLimit(t *testing.T) {
 		f := setUp(t)
 		f.Config.Telemetry.MaxPayloadBytes = configured
 		tel := f.start()
-		series := limit / 4000
-		points, spans := recordEverything(tel, series), limit/300
+		points, spans := recordEverything(tel, 20), 30
 		for range spans {
-			span(tel, telemetry.JobID(strings.Repeat("j", 128)), telemetry.AlertID(strings.Repeat("a", 128)), telemetry.Type(alert.EC2Hang))
+			span(tel, attribute.String("detail", strings.Repeat("x", 20_000)))
 		}
 		tel.Flush(t.Context())
 

@@ -30,6 +30,8 @@ func TestBothKitsKeepTheContract(t *testing.T) {
 			t.Parallel()
 			cloud := localaws.New(t, clockwork.NewRealClock())
 			invoke := start(t, cloud)
+			// A first call loads much of the SDK, which on a busy machine outlasts the kit's patience.
+			newBench(t, cloud, "warm-up", invoke).run(event, returns(success))
 			buckets := 0
 			for name, check := range contract {
 				buckets++
