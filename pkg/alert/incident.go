@@ -41,6 +41,11 @@ func ComponentIncident(component, condition string) string {
 // SharedCondition is the condition of the alert that speaks for many jobs failing alike.
 func SharedCondition(signature string) string { return "shared:" + signature }
 
+// MayShareCause reports whether the alert counts towards, and is held back by, a cause that hits many jobs.
+func (a *Alert) MayShareCause() bool {
+	return a.JobID != "" && a.HandsOff == "" && !a.Context.Survived && a.Context.Signature != ""
+}
+
 // New opens an alert. Previous is the incident's last alert, if it had one.
 func New(id string, o Observation, at Placement, previous *Alert, now time.Time, policy Policy) Alert {
 	a := Alert{

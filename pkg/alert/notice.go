@@ -69,3 +69,12 @@ func (n *Notices) on(route Route) *Delivery {
 		return &n.Reviewer
 	}
 }
+
+// All returns each route's delivery.
+func (n Notices) All() map[Route]Delivery {
+	all := make(map[Route]Delivery, len(routes))
+	for _, route := range routes {
+		all[route] = *n.on(route)
+	}
+	return all
+}

@@ -72,3 +72,11 @@ func (s *Secrets) read(ctx context.Context) (Env, error) {
 	}
 	return values, nil
 }
+
+// InngestKey reads the workflow engine's signing key.
+func (s *Secrets) InngestKey(ctx context.Context) (string, error) { return s.Get(ctx, InngestKey) }
+
+// VoiceKey reads one ElevenLabs account's API key.
+func (s *Secrets) VoiceKey(ctx context.Context, account string) (string, error) {
+	return s.Get(ctx, VoiceKey(account))
+}

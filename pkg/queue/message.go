@@ -20,6 +20,10 @@ type Message struct {
 	Fragment *detect.Invocation `json:"fragment,omitempty"`
 	// Alert asks the handler to move an alert on.
 	Alert *alert.Ref `json:"alert,omitempty"`
+	// DeadLetter is found only on the dead-letters queue.
+	DeadLetter *DeadLetter `json:"deadLetter,omitempty"`
+	// Failed is set by [Decode] for a body that Lambda wrote, in its own format.
+	Failed *FailedInvocation `json:"-"`
 
 	// TraceParent carries the trace across the queue, in the W3C format.
 	TraceParent string `json:"traceParent,omitempty"`

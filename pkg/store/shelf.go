@@ -53,6 +53,11 @@ func (s Shelf[T]) Swap(record *Record[T]) Change {
 	return Change{item: stored, version: record.Version, err: err, done: func() { record.Version++ }}
 }
 
+// Remove is the change that deletes a record which has not changed since it was read.
+func (s Shelf[T]) Remove(record *Record[T]) Change {
+	return Change{item: key(s.partition, record.Key), version: record.Version, remove: true}
+}
+
 // Put saves a value whatever was there. It is for shelves that never use Swap or Update.
 func (s Shelf[T]) Put(ctx context.Context, key string, value T) error {
 	stored, err := s.encode(&Record[T]{Key: key, Value: value})

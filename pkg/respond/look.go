@@ -1,0 +1,109 @@
+package respond
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rrq-factory/sentinel/pkg/alert"
+	"github.com/rrq-factory/sentinel/pkg/redact"
+	"github.com/rrq-factory/sentinel/pkg/remedy"
+	"github.com/rrq-factory/sentinel/pkg/store"
+	"github.com/rrq-factory/sentinel/pkg/survey"
+)
+
+// look gathers the facts for one decision. Only SENTINEL's own table being unreadable is an error:
+// whatever else cannot be seen is a fact too, and the alert's deadline still runs.
+func (r Responder) look(ctx context.Context, a *alert.Alert) (alert.Looked, error) {
+	found := alert.Looked{Basis: a.Basis(), Mode: r.Config.ModeFor(a.Type)}
+	var (
+		situation survey.Situation
+		controls  alert.Controls
+		related   *alert.Alert
+		reads     errgroup.Group
+	)
+	reads.Go(func() error {
+		if situation = r.Toolbox.Survey(ctx, a); a.Phase == alert.Acting {
+			found.Progress = r.Toolbox.Check(ctx, situation)
+		}
+		return nil
+	})
+	reads.Go(func() error { found.Gate = r.gate(ctx, a); return nil })
+	reads.Go(func() (err error) { controls, err = r.Store.Controls(ctx); return err })
+	reads.Go(func() (err error) { related, err = r.related(ctx, a); return err })
+	if err := reads.Wait(); err != nil {
+		return found, err
+	}
+
+	found.Healed, found.Busy = situation.Healed(), redact.String(situation.Busy())
+	found.Options, found.WhyNone = remedy.Options(r.Config, situation)
+	r.weighSharedCause(&found, a, related, situation.Now)
+	if controls.Paused() && (len(found.Options) > 0 || a.Deferred || a.Acted()) {
+		found.Held = "recoveries are paused"
+	}
+	if silence, silenced := controls.Silencing(a, situation.Now); silenced {
+		found.Silenced = fmt.Sprintf("silence %s lasts until %s", silence.ID, silence.Until.UTC().Format(time.RFC3339))
+	}
+	if a.Context.Source == alert.FromDrill {
+		// A drill touches nothing, and has to be able to prove a deployment that is still in shadow mode.
+		found.Mode, found.Gate = alert.Auto, alert.Autopilot
+	}
+	return found, nil
+}
+
+func (r Responder) gate(ctx context.Context, a *alert.Alert) alert.Gate {
+	var (
+		autopilot bool
+		err       error
+	)
+	if a.ChannelID == r.Config.Operator.Channel {
+		autopilot, err = r.Toolbox.Host.AnyAutopilot(ctx)
+	} else {
+		channel, _, readErr := r.Toolbox.Host.Channel(ctx, a.ChannelID, a.UserID)
+		autopilot, err = channel.Autopilot, readErr
+	}
+	switch {
+	case err != nil:
+		r.Journal.About(a).WarnContext(ctx, "The channel's mode could not be read", "error", err)
+		return alert.GateUnreadable
+	case autopilot:
+		return alert.Autopilot
+	}
+	return alert.Manual
+}
+
+// related reads, for a job's alert, the alert of the cause that it may share with others
+// and, for a shared cause's alert, its latest victim's.
+func (r Responder) related(ctx context.Context, a *alert.Alert) (*alert.Alert, error) {
+	if a.MayShareCause() {
+		_, cause, err := r.Store.Incident(ctx, alert.ComponentIncident(a.Component, alert.SharedCondition(a.Context.Signature)))
+		return cause, err
+	}
+	victim, err := r.Store.Get(ctx, a.Context.Latest)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	return &victim, err
+}
+
+func (r Responder) weighSharedCause(found *alert.Looked, a, related *alert.Alert, now time.Time) {
+	window := r.Config.Limits.SharedCauseWindow.Duration
+	switch {
+	case related == nil:
+	case !a.MayShareCause():
+		// Quiet alone proves nothing, since nothing may be running; a victim must also have got through.
+		if now.Sub(a.LastSeenAt) >= window && (related.Resolution == alert.Recovered || related.Resolution == alert.SelfHealed) {
+			found.Healed = alert.Healing{At: now, Evidence: "no more jobs are failing, and the last one to fail has recovered"}
+		}
+	case !related.Resolved:
+		if now.Sub(related.LastSeenAt) < window {
+			found.Held = "many jobs are failing alike, as " + related.AlertID + " tells"
+		}
+		if related.Notices.Paged() && a.CreatedAt.After(related.CreatedAt.Add(-window)) && a.CreatedAt.Before(related.LastSeenAt.Add(window)) {
+			found.CoveredBy = related.AlertID
+		}
+	}
+}
