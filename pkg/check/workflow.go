@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -131,6 +132,7 @@ func (l *workflowLook) failures(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	failed = slices.DeleteFunc(failed, l.rejected)
 	jobs, err := l.jobsOf(ctx, failed)
 	for _, run := range slices.Backward(failed) {
 		job, known := jobs[run.ID]
@@ -148,6 +150,10 @@ func (l *workflowLook) failures(ctx context.Context) error {
 		l.raise(failure)
 	}
 	return err
+}
+
+func (l *workflowLook) rejected(run inngest.Run) bool {
+	return slices.ContainsFunc(l.workflow.Rejections, func(phrase string) bool { return phrase != "" && strings.Contains(run.Message, phrase) })
 }
 
 // jobsOf treats an id that could not be a job's as none: an event's data is anybody's text.

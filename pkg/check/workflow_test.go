@@ -111,6 +111,7 @@ func TestCancelledRejectedAndLiveRunsAreNoFailure(t *testing.T) {
 	p.addRun(produceFunction, `{"briefId":"job_2"}`, endedRun(localaws.RunCompleted, `{"status":"failed","reason":"Quality gate REJECTED"}`))
 	p.addRun(produceFunction, `{"briefId":"job_3"}`, localaws.Run{StartedAt: p.ago(3 * time.Hour)})
 	p.addRun(scanFunction, `{}`, localaws.Run{StartedAt: p.ago(20 * time.Minute)})
+	p.addRun("create-video-workflow", `{"jobId":"job_4"}`, endedRun(localaws.RunFailed, `{"message":"[pipeline] Vera QA blocked upload: too quiet"}`))
 	p.addRun("some-other-function", `{}`, localaws.Run{Status: localaws.RunFailed})
 
 	assert.Empty(t, p.poll(p.scheduledWorkflows()).Failing)

@@ -115,6 +115,8 @@ type Workflow struct {
 	Every Duration `yaml:"every"`
 	// Follows names a workflow whose output calls for a run of this one.
 	Follows *Follows `yaml:"follows"`
+	// Rejections are phrases that mark a run's error as a quality gate's verdict, which is no failure.
+	Rejections []string `yaml:"rejections"`
 }
 
 // Follows expects a completed run soon after another workflow reports work for it.

@@ -86,7 +86,11 @@ components:
     actions: [RELAUNCH_EC2, RERUN_WORKFLOW, SKIP_STEP]
 
   inngest-createVideoWorkflow:
-    workflow: { function: create-video-workflow, event: pipeline/job.started, jobField: jobId }
+    workflow:
+      function: create-video-workflow
+      event: pipeline/job.started
+      jobField: jobId
+      rejections: [Vera QA blocked upload]
     actions: [RERUN_WORKFLOW]
   inngest-qeonWorkflow:
     workflow: { function: qeon-produce-workflow, event: agent/qeon.produce, jobField: briefId, maxStep: 20m }
