@@ -113,7 +113,8 @@ func (r *Reader) takeApplication(u *run, line *logline.Line) {
 // takeError weighs a line at error level, which for many workers only means standard error.
 func (r *Reader) takeError(u *run, f Finding, line *logline.Line) {
 	message := line.Message()
-	if r.words.of(opening(message)).hasAny(noise) {
+	// Node's JSON format writes a thrown error just as it does a logged one, so that is never noise.
+	if !strings.HasPrefix(line.Text, `{"errorType":`) && r.words.of(opening(message)).hasAny(noise) {
 		return
 	}
 	text := r.words.of(message)

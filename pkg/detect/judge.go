@@ -82,7 +82,12 @@ func (v Invocation) adjoinsEnd(f Finding) bool {
 	return v.Whole || v.Job.Trust != announced && v.EndedFrom-f.ReadUntil <= seam
 }
 
-func (v Invocation) jobOf(f Finding) string { return cmp.Or(f.JobID, v.Job.ID) }
+func (v Invocation) jobOf(f Finding) string {
+	if v.Job.Trust == mentioned && !v.Started {
+		return f.JobID // the opening lines may yet name a different job
+	}
+	return cmp.Or(f.JobID, v.Job.ID)
+}
 
 // explain gives a failure that names no cause that of the error just before it.
 func (v Invocation) explain(f Finding) Finding {

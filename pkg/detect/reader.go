@@ -88,10 +88,10 @@ func (r *Reader) runOf(line *logline.Line) *run {
 			found := r.open[known]
 			r.open = append(slices.Delete(r.open, known, known+1), found)
 			return &r.open[n-1]
-		case running && latest.Started && line.Kind == logline.Application && !isUUID(id):
-			return latest // the worker's own idea of a request id
-		case running && (latest.RequestID == "" || id == ""):
-			latest.RequestID = max(latest.RequestID, id)
+		case running && id != "" && line.Kind == logline.Application && !isUUID(id) && (latest.Started || isUUID(latest.RequestID)):
+			return latest // such an id is the worker's own, not Lambda's
+		case running && (latest.RequestID == "" || !latest.Started && isUUID(id) && !isUUID(latest.RequestID)):
+			latest.RequestID = id
 			return latest
 		case n == maxOpen:
 			r.emit(&r.open[0])

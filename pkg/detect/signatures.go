@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
@@ -69,16 +70,17 @@ var signatures = []signature{
 	{name: "youtube-metadata", lasting: true, blame: input, any: phrases(
 		"invalidtitle", "invaliddescription", "invalidtags", "invalid or empty video title", "invalid video description", "invalid video keywords")},
 
+	{name: "input-too-long", lasting: true, blame: input, any: phrases(
+		"max character limit exceeded", "text too long", "input is too long", "prompt is too long")},
+
 	{name: "voice-busy", blame: upstream, any: phrases("too many concurrent requests", "concurrent limit exceeded", "system busy")},
 	{name: "invalid-key", lasting: true, blame: credentials, any: phrases(
 		"invalid api key", "incorrect api key", "invalid x api key", "missing permissions", "detected unusual activity", "needs authorization",
 		"unrecognizedclient", "invalidclienttokenid", "invalidaccesskeyid", "token included in the request is invalid", "invalid credentials")},
 	{name: "voice-quota", kind: alert.VoiceQuota, lasting: true, blame: upstream, any: voice, with: phrases(
-		"quota", "credits", "plan limit", "character limit", "exhausted", "payment required", " 402 ")},
+		"quota", "credits", "plan limit", "character limit", "usage limit", "accounts exhausted", "accounts are exhausted", "payment required", " 402 ")},
 	{name: "voice-credits", kind: alert.VoiceQuota, lasting: true, blame: upstream, any: phrases(
 		"status quota exceeded", "code quota exceeded", "exceeds your quota of", "credits are required for this request")},
-	{name: "input-too-long", lasting: true, blame: input, any: phrases(
-		"max character limit exceeded", "text too long", "input is too long", "prompt is too long")},
 
 	{name: "bedrock-throttle", blame: upstream, any: throttled, with: phrases("bedrock", "invokemodel", "converse", "too many tokens", "wait before trying again")},
 	{name: "dynamo-capacity", kind: alert.DynamoThrottle, blame: upstream, any: phrases(
@@ -101,7 +103,8 @@ var signatures = []signature{
 	{name: "access-denied", lasting: true, blame: deployment, any: denied},
 	{name: "s3-read", blame: upstream, any: phrases("getobject", "s3 download", "download from s3")},
 	{name: "s3-write", kind: alert.S3UploadFailure, blame: upstream, any: slices.Concat(s3Write, phrases(
-		"slowdown", "reduce your request rate", "socket connection to the server was not read", "nosuchupload", "baddigest", "incompletebody"))},
+		"slowdown", "reduce your request rate", "socket connection to the server was not read", "nosuchupload", "baddigest", "incompletebody",
+		"we encountered an internal error"))},
 	{name: "s3-transfer", kind: alert.S3UploadFailure, blame: upstream, any: phrases(" s3 "), with: phrases("failed to upload", "upload failed", "error uploading")},
 
 	{name: "diagram-syntax", lasting: true, blame: input, any: phrases("parse error on line", "lexical error on line", "no diagram type detected", "unknowndiagramerror")},
@@ -116,15 +119,15 @@ var signatures = []signature{
 	{name: "throttled", blame: upstream, any: slices.Concat(throttled, phrases("rate limit", "ratelimit"))},
 	{name: "provider-down", blame: upstream, any: phrases(
 		"backenderror", "backend error", "service unavailable", "serviceunavailable", "internal server error", "internalservererror", "bad gateway",
-		"gateway timeout", "overloaded", "modeltimeout", "modelnotready", "error 500 ", "code 500 ", "status 500 ", " 502 ", " 503 ", " 504 ")},
+		"gateway timeout", "overloaded", "modeltimeout", "modelnotready", "upstream unavailable")},
+	{name: "provider-error", blame: upstream, any: statuses(500, 502, 503, 504, 529)},
 	{name: "network", blame: upstream, any: phrases(
 		"econnreset", "econnrefused", "etimedout", " epipe ", "eai again", "enotfound", "socket hang up", "fetch failed", "typeerror terminated",
 		"connection reset", "connection refused", "i o timeout", "deadline exceeded", "net err ", "read timed out")},
-	{name: "unauthorised", lasting: true, blame: credentials, any: phrases("unauthorized", "error 401 ", "code 401 ", "status 401 ", "http 401 ")},
-	{name: "request-refused", lasting: true, any: phrases(
+	{name: "unauthorised", lasting: true, blame: credentials, any: append(statuses(401), "unauthorized")},
+	{name: "request-refused", lasting: true, any: append(statuses(400, 403, 404, 413, 422),
 		"validationexception", "validationerror", "zoderror", "resourcenotfound", "nosuchbucket", "bucket does not exist", "does not match the schema",
-		"responsesizetoolarge", "requestentitytoolarge", "payload size exceeded", "bad request", "forbidden",
-		"error 400 ", "code 400 ", "error 403 ", "code 403 ", "error 404 ", "code 404 ", "error 422 ", "code 422 ")},
+		"responsesizetoolarge", "requestentitytoolarge", "payload size exceeded", "bad request", "forbidden", "on demand throughput isn")},
 	{name: "missing-setting", lasting: true, blame: deployment, any: phrases(" env var", "environment variable"), with: phrases("missing", "not set", "required", "not defined")},
 	{name: "code-defect", lasting: true, any: phrases(
 		"typeerror", "referenceerror", "cannot read propert", "is not a function", "is not iterable", "maximum call stack",
@@ -134,6 +137,17 @@ var signatures = []signature{
 	// No signature at all: an error that is not recognised still says more than the bare exit that follows it.
 	{name: ""},
 	{name: runtimeExit},
+}
+
+// statuses lists the ways in which messages give HTTP status codes, which a bare number would not tell from a count.
+func statuses(codes ...int) []string {
+	var list []string
+	for _, code := range codes {
+		for _, word := range []string{"error", "code", "status", "http", "failed", "returned"} {
+			list = append(list, fmt.Sprintf("%s %d ", word, code))
+		}
+	}
+	return list
 }
 
 // match names the first signature that text bears, or none.

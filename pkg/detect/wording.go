@@ -13,10 +13,10 @@ import (
 // noise marks an error-level line as no sign of failure. Only its opening is searched.
 var noise = phrases(
 	// Node's and the SDK's warnings.
-	"deprecationwarning", "experimentalwarning", "maxlistenersexceededwarning", " warning ",
+	"deprecationwarning", "experimentalwarning", "maxlistenersexceededwarning", "^ node ", "^ warning ",
 	"^ note ", "maintenance mode", "trace warnings", "trace deprecation", "userwarning", "futurewarning",
 	// Ordinary standard error of FFmpeg and Chromium.
-	"ffmpeg version", "ffprobe version", "^ frame ", "^ size ", "^ input 0 ", "^ output 0 ", "^ stream ", "muxing overhead",
+	"ffmpeg version", "ffprobe version", "^ input 0 ", "^ output 0 ", "^ stream 0 ", "muxing overhead",
 	"non monoton", "deprecated pixel format", "error while decoding mb", "past duration", "last message repeated",
 	"connect to the bus", " dbus ", "gpu init", "gpu process", "gpu memory buffer", "fontconfig", "devtools listening",
 	// How a duplicate delivery is meant to be dropped.
@@ -38,7 +38,7 @@ var trouble = phrases(
 var (
 	success = phrases(
 		" complete ", " completed ", " finished ", " done ", " succeeded ", " success ", " successful ",
-		" successfully ", " recovered ", " uploaded ", " ok ",
+		" successfully ", " recovered ", " uploaded ", " ok ", " nothing to do ", " already ",
 	)
 	// Tidying up succeeds after a failure too.
 	notSuccess = phrases(

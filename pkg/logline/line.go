@@ -110,13 +110,25 @@ func (l *Line) Message() string {
 	message := l.Text
 	if l.escaped {
 		message = unescape(message)
+	} else if brace := strings.Index(message, `{"errorType":`); brace >= 0 && (brace == 0 || l.Kind == Uncaught) {
+		// Node writes an error as an object. Its gist goes first, for whoever reads only one line.
+		var object Line
+		object.parseJSON(message[brace:])
+		message = object.gist() + "\n" + message
 	}
-	for _, field := range [...]string{l.errorType, l.errorMessage, l.stack} {
-		if field = unescape(field); !strings.Contains(message, field) {
+	for _, field := range [...]string{l.gist(), unescape(l.stack)} {
+		if !strings.Contains(message, field) {
 			message = strings.TrimPrefix(message+": ", ": ") + field
 		}
 	}
 	return message
+}
+
+func (l *Line) gist() string {
+	if l.errorType == "" || l.errorMessage == "" {
+		return unescape(l.errorType + l.errorMessage)
+	}
+	return unescape(l.errorType + ": " + l.errorMessage)
 }
 
 // Time is the time written in the line, if there is one.
