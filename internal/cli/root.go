@@ -32,6 +32,7 @@ func commands(app *App) []section {
 		}},
 		{"Operate:", []*cobra.Command{
 			// status, alerts
+			briefCommand(app),
 		}},
 		{"Workers:", []*cobra.Command{
 			heartbeatCommand(app),

@@ -95,14 +95,6 @@ func (s *Summary) list(own []*alert.Alert) {
 	})
 }
 
-// rank is lowest for the gravest.
-func (i Item) rank() int {
-	if i.Drill {
-		return len(alert.Severities)
-	}
-	return slices.Index(alert.Severities, i.Severity)
-}
-
 func (c *Counts) count(a *alert.Alert, now time.Time) {
 	add := func(counter *int, applies bool) {
 		if applies {
@@ -121,7 +113,7 @@ func (c *Counts) count(a *alert.Alert, now time.Time) {
 	add(&c.ResolvedByHand, resolved(alert.ByOperator))
 
 	texted := recent(a.SNSSentAt, now)
-	paged := a.Notices.Operator.State == alert.Sent && recent(a.Notices.Operator.At, now)
+	paged := recent(Item{Alert: *a}.PagedAt(), now)
 	// The notice of a skipped step tells of an ending, not of an escalation.
 	inInbox := recent(a.InAppSentAt, now) && a.Resolution != alert.Skipped
 	add(&c.Texts, texted)

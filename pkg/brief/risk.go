@@ -35,10 +35,20 @@ type cause struct {
 	kind                            alert.Type
 }
 
+// Week lists the dates that are searched for risks, oldest first, in now's location.
+func Week(now time.Time) []time.Time {
+	days := make([]time.Time, RiskDays)
+	for i := range days {
+		// Noon exists on every date, whenever the clocks change.
+		days[i] = time.Date(now.Year(), now.Month(), now.Day()+i+1-RiskDays, 12, 0, 0, 0, now.Location())
+	}
+	return days
+}
+
 // findRisks counts days in now's location, and puts the most persistent first.
 func findRisks(alerts []*alert.Alert, now time.Time) []Risk {
 	dayOf := func(t time.Time) string { return t.In(now.Location()).Format(time.DateOnly) }
-	firstDay := dayOf(now.AddDate(0, 0, 1-RiskDays))
+	firstDay := dayOf(Week(now)[0])
 	byCause := map[cause][]*alert.Alert{}
 	for _, a := range alerts {
 		if !isDrill(a) && dayOf(a.CreatedAt) >= firstDay {

@@ -63,12 +63,6 @@ type Counts struct {
 	Drills         int `json:"drills"`
 }
 
-// Item is an alert as a brief lists it.
-type Item struct {
-	alert.Alert
-	Drill bool `json:"drill,omitempty"`
-}
-
 // Gap is a component that SENTINEL cannot vouch for.
 type Gap struct {
 	Component string `json:"component"`

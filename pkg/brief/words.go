@@ -97,21 +97,15 @@ func (s *Summary) elsewhere() string {
 }
 
 func (s *Summary) verdict() string {
-	var down []string
-	tally := map[Health]int{}
-	for _, standing := range s.Standings() {
-		if tally[standing.Health]++; standing.Health == Down {
-			down = append(down, standing.Component)
-		}
-	}
-	if tally[Healthy] == len(s.Health) {
+	down, healthy := s.withHealth(Down), len(s.withHealth(Healthy))
+	if healthy == len(s.Health) {
 		return "Every component is healthy."
 	}
 	named := " (" + some(down) + ")"
 	return series("Of "+english.Plural(len(s.Health), "component", "")+", ", []counted{
-		{tally[Down], "is down" + named, "are down" + named},
-		{tally[Degraded], "is degraded", "are degraded"},
-		{tally[Healthy], "is healthy", "are healthy"},
+		{len(down), "is down" + named, "are down" + named},
+		{len(s.withHealth(Degraded)), "is degraded", "are degraded"},
+		{healthy, "is healthy", "are healthy"},
 	}, ".")
 }
 
@@ -195,36 +189,31 @@ func Span(d time.Duration) string {
 	return fmt.Sprintf("%dd %dh", d/day, d%day/time.Hour)
 }
 
-var resolutionWords = map[alert.Resolution]string{
-	alert.SelfHealed: "cleared without a recovery",
-	alert.Skipped:    "step skipped",
-	alert.ByOperator: "resolved by hand",
-	alert.DrillDone:  "drill completed",
+// Headline is the one thing to know, the gravest first.
+func (s Summary) Headline() string {
+	down, open := s.withHealth(Down), 0
+	for _, item := range s.OpenAlerts {
+		if !item.Drill {
+			open++
+		}
+	}
+	switch {
+	case len(down) == 1:
+		return down[0] + " is down"
+	case len(down) > 1:
+		return fmt.Sprintf("%d components are down", len(down))
+	case len(s.Blind) > 0:
+		return "SENTINEL cannot see " + english.Plural(len(s.Blind), "component", "")
+	case open > 0:
+		return english.Plural(open, "alert is", "alerts are") + " still open"
+	case len(s.Unwatched) == len(s.Health):
+		return "SENTINEL is not watching"
+	case len(s.withHealth(Degraded)) > len(s.Unwatched) || s.Total > 0:
+		return "Nothing is down"
+	}
+	return "A quiet day"
 }
 
-// Outcome says in a few words how the alert stands.
-func (i Item) Outcome() string {
-	switch {
-	case i.Resolution == alert.Recovered:
-		return "recovered by " + string(i.Plan.Action)
-	case i.Resolved:
-		return cmp.Or(resolutionWords[i.Resolution], "resolved")
-	case i.Status == alert.Retrying:
-		return "trying " + string(i.Plan.Action)
-	case i.Phase == alert.InReview:
-		return string(i.Plan.Action) + " awaits review"
-	case i.Notices.Phone.State == alert.Sent:
-		return "escalated, owner texted"
-	case i.Notices.Operator.State == alert.Sent:
-		return "escalated, operator paged"
-	case i.Notices.Inbox.State == alert.Sent:
-		return "escalated in-app"
-	case i.Notices.Told():
-		return "escalated with others"
-	case i.Status == alert.Escalated:
-		return "escalated, nobody told"
-	case i.Phase == alert.Watching:
-		return "only recorded, nobody told"
-	}
-	return "being assessed"
+func (s Summary) withHealth(health Health) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Health)), func(name string) bool { return s.Health[name] != health })
 }
