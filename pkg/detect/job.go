@@ -12,6 +12,7 @@ type Trust uint8
 
 const (
 	mentioned Trust = iota + 1 // inside text that the worker may only be quoting
+	dumped                     // as a field of some object that the worker printed
 	stated                     // in the worker's own words, or in a field
 	tagged                     // after the worker's own tag
 	announced                  // by the worker kit
@@ -88,12 +89,22 @@ func jobField(text string) (string, Trust) {
 		if after == "" || after[0] != '=' && after[0] != ':' {
 			continue
 		}
-		id := leadingID(strings.TrimLeft(after[1:], ` \"'`))
-		if strings.ContainsAny(before, `:"'{?`) {
-			return id, mentioned
-		}
-		return id, stated
+		return leadingID(strings.TrimLeft(after[1:], ` \"'`)), trustAfter(before, after[0])
 	}
+}
+
+// trustAfter ranks a job field by the text before it and the sign between its name and value.
+func trustAfter(before string, sign byte) Trust {
+	if sign == ':' {
+		before = strings.TrimSuffix(before, `"`)
+	}
+	switch {
+	case strings.Count(before, `"`)%2 == 1 || strings.HasSuffix(before, "?") || strings.HasSuffix(before, "&"):
+		return mentioned
+	case strings.Contains(before, "{"):
+		return dumped
+	}
+	return stated
 }
 
 func leadingID(text string) string {

@@ -133,7 +133,7 @@ func (r *Reader) emit(u *run) {
 	r.yield(v)
 }
 
-// noteJob records the job that a line names, and returns it unless it is a mere mention.
+// noteJob records the job that a line names, and returns it if the line is about that job.
 func (r *Reader) noteJob(u *run, line *logline.Line, tags tagging) string {
 	id, trust := jobIn(line, tags, r.stream.LogTag)
 	if placeholder(id) || id != u.Job.ID && !alert.ValidID(id) {
@@ -142,7 +142,7 @@ func (r *Reader) noteJob(u *run, line *logline.Line, tags tagging) string {
 	if trust >= u.Job.Trust {
 		u.Job = Lead{ID: id, Trust: trust, At: r.now}
 	}
-	if trust == mentioned {
+	if trust < stated {
 		return ""
 	}
 	return id
