@@ -2,8 +2,18 @@
 package main
 
 import (
+	"runtime"
+	"runtime/debug"
+
 	"github.com/rrq-factory/sentinel/pkg/app/forwarder"
 	"github.com/rrq-factory/sentinel/pkg/deploy"
 )
 
-func main() { deploy.Start(forwarder.New) }
+func main() {
+	// A small function has a fraction of one core, though it is shown two; a second thread would only spin.
+	runtime.GOMAXPROCS(1)
+	// Almost nothing outlives an event, so collect seldom, but keep well inside the smallest memory size.
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(36 << 20)
+	deploy.Start(forwarder.New)
+}

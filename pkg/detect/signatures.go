@@ -11,7 +11,7 @@ import (
 type signature struct {
 	name string
 	// A message matches if it has one of any and, where with is set, one of those too.
-	any, with []string
+	any, with []phrase
 	// kind is LAMBDA_ERROR unless set.
 	kind alert.Type
 	// lasting says that the same call, unchanged, will not succeed within minutes.
@@ -36,11 +36,11 @@ const (
 )
 
 var (
-	throttled = phrases("throttl", "too many requests", "toomanyrequests", "rate exceeded", "too many tokens", " 429 ")
-	denied    = phrases("accessdenied", "access denied", "not authorized to perform")
-	dynamo    = phrases("dynamo", "putitem", "updateitem", "batchwrite", "transactwrite", "putcommand", "updatecommand")
-	s3Write   = phrases("putobject", "uploadpart", "multipartupload", "multipart upload", "lib storage", "s3 upload", "upload to s3", "uploading to s3", "s3 put", "s3 write", "write to s3", "s3uploadfailed")
-	youtube   = phrases("youtube", "gaxios", "googleapi")
+	throttled   = phrases("throttl", "too many requests", "toomanyrequests", "rate exceeded", "too many tokens", " 429 ")
+	denied      = phrases("accessdenied", "access denied", "not authorized to perform")
+	dynamoWrite = phrases("putitem", "updateitem", "batchwrite", "transactwrite", "putcommand", "updatecommand")
+	s3Write     = phrases("putobject", "uploadpart", "multipartupload", "multipart upload", "lib storage", "s3 upload", "upload to s3", "uploading to s3", "s3 put", "s3 write", "write to s3", "s3uploadfailed")
+	youtube     = phrases("youtube", "gaxios", "googleapi")
 )
 
 // signatures is searched from the top, and among one invocation's lines too the higher row wins.
@@ -85,15 +85,15 @@ var signatures = []signature{
 	{name: "bedrock-throttle", blame: upstream, any: throttled, with: phrases("bedrock", "invokemodel", "converse", "too many tokens", "wait before trying again")},
 	{name: "dynamo-capacity", kind: alert.DynamoThrottle, blame: upstream, any: phrases(
 		"provisionedthroughputexceeded", "provisioned throughput for the table", "capacity of your table", "throughput limit for your account")},
-	{name: "dynamo-throttle", kind: alert.DynamoThrottle, blame: upstream, any: slices.Concat(throttled, phrases("requestlimitexceeded")), with: dynamo},
-	{name: "dynamo-write-denied", kind: alert.DynamoWriteFailure, lasting: true, blame: deployment, any: denied, with: dynamo[1:]},
+	{name: "dynamo-throttle", kind: alert.DynamoThrottle, blame: upstream, any: slices.Concat(throttled, phrases("requestlimitexceeded")), with: append(phrases("dynamo"), dynamoWrite...)},
+	{name: "dynamo-write-denied", kind: alert.DynamoWriteFailure, lasting: true, blame: deployment, any: denied, with: dynamoWrite},
 	{name: "dynamo-conflict", kind: alert.DynamoWriteFailure, any: phrases("transactionconflict", "transaction is ongoing")},
 	{name: "dynamo-write-refused", kind: alert.DynamoWriteFailure, lasting: true, any: phrases(
 		"conditionalcheckfailed", "conditional request failed", "item size has exceeded", "item size to update has exceeded",
 		"one or more parameter values were invalid", "invalid updateexpression", "removeundefinedvalues", "transactioncanceled")},
 	{name: "dynamo-write-invalid", kind: alert.DynamoWriteFailure, lasting: true, any: phrases(
-		"validationexception", "resourcenotfound", "resource not found", "does not match the schema"), with: dynamo[1:]},
-	{name: "dynamo-write", kind: alert.DynamoWriteFailure, any: slices.Concat(dynamo[1:], phrases("dynamodb write", "write to dynamo", "unprocesseditems"))},
+		"validationexception", "resourcenotfound", "resource not found", "does not match the schema"), with: dynamoWrite},
+	{name: "dynamo-write", kind: alert.DynamoWriteFailure, any: slices.Concat(dynamoWrite, phrases("dynamodb write", "write to dynamo", "unprocesseditems"))},
 
 	{name: "expired-url", lasting: true, any: phrases("request has expired", "provided token has expired", "url has expired", "url expired", "expired presigned")},
 	{name: "s3-write-refused", kind: alert.S3UploadFailure, lasting: true, blame: deployment, with: s3Write, any: slices.Concat(denied, phrases(
@@ -124,10 +124,10 @@ var signatures = []signature{
 	{name: "network", blame: upstream, any: phrases(
 		"econnreset", "econnrefused", "etimedout", " epipe ", "eai again", "enotfound", "socket hang up", "fetch failed", "typeerror terminated",
 		"connection reset", "connection refused", "i o timeout", "deadline exceeded", "net err ", "read timed out")},
-	{name: "unauthorised", lasting: true, blame: credentials, any: append(statuses(401), "unauthorized")},
-	{name: "request-refused", lasting: true, any: append(statuses(400, 403, 404, 413, 422),
+	{name: "unauthorised", lasting: true, blame: credentials, any: append(statuses(401), phrases("unauthorized")...)},
+	{name: "request-refused", lasting: true, any: slices.Concat(statuses(400, 403, 404, 413, 422), phrases(
 		"validationexception", "validationerror", "zoderror", "resourcenotfound", "nosuchbucket", "bucket does not exist", "does not match the schema",
-		"responsesizetoolarge", "requestentitytoolarge", "payload size exceeded", "bad request", "forbidden", "on demand throughput isn")},
+		"responsesizetoolarge", "requestentitytoolarge", "payload size exceeded", "bad request", "forbidden", "on demand throughput isn"))},
 	{name: "missing-setting", lasting: true, blame: deployment, any: phrases(" env var", "environment variable"), with: phrases("missing", "not set", "required", "not defined")},
 	{name: "code-defect", lasting: true, any: phrases(
 		"typeerror", "referenceerror", "cannot read propert", "is not a function", "is not iterable", "maximum call stack",
@@ -140,18 +140,18 @@ var signatures = []signature{
 }
 
 // statuses lists the ways in which messages give HTTP status codes, which a bare number would not tell from a count.
-func statuses(codes ...int) []string {
+func statuses(codes ...int) []phrase {
 	var list []string
 	for _, code := range codes {
 		for _, word := range []string{"error", "code", "status", "http", "failed", "returned"} {
 			list = append(list, fmt.Sprintf("%s %d ", word, code))
 		}
 	}
-	return list
+	return phrases(list...)
 }
 
 // match names the first signature that text bears, or none.
-func match(text words) string {
+func match(text *words) string {
 	for i := range signatures {
 		if s := &signatures[i]; text.hasAny(s.any) && (s.with == nil || text.hasAny(s.with)) {
 			return s.name

@@ -52,7 +52,7 @@ var (
 // parts are the pieces of a job that a worker can lose and still finish.
 var parts = []string{"asset", "beat", "chart", "clip", "image", "item", "scene", "section", "segment", "slide", "thumbnail"}
 
-func tellsOfSuccess(text words) bool { return text.hasAny(success) && !text.hasAny(notSuccess) }
+func tellsOfSuccess(text *words) bool { return text.hasAny(success) && !text.hasAny(notSuccess) }
 
 // declaresFailure knows "FAILED: why" and "All 3 attempts failed".
 func declaresFailure(text string) bool {

@@ -2,6 +2,7 @@ package detect
 
 import (
 	"bytes"
+	"encoding/binary"
 	"strings"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
@@ -11,7 +12,44 @@ import (
 // run of anything but letters and digits, between "^ " and " $". So
 // "quota exceeded" finds quota_exceeded however it was quoted or escaped, and
 // a space at a phrase's end stands for the edge of a word.
-type words []byte
+type words struct {
+	text []byte
+	// runs has a bit for every four bytes in a row of text. Most phrases can be
+	// ruled out from it, so the table's length adds next to nothing to a search.
+	runs [1 << runBits / 64]uint64
+}
+
+const runBits = 13
+
+func runHash(four []byte) uint16 {
+	return uint16(binary.LittleEndian.Uint32(four) * 0x9E3779B1 >> (32 - runBits))
+}
+
+func (w *words) mayHave(hash uint16) bool { return w.runs[hash/64]&(1<<(hash%64)) != 0 }
+
+// phrase is folded text of at least four bytes, to be searched for.
+type phrase struct {
+	text        []byte
+	first, last uint16
+}
+
+func phrases(texts ...string) []phrase {
+	list := make([]phrase, len(texts))
+	for i, each := range texts {
+		text := []byte(each)
+		list[i] = phrase{text, runHash(text), runHash(text[len(text)-4:])}
+	}
+	return list
+}
+
+func (w *words) hasAny(list []phrase) bool {
+	for i := range list {
+		if p := &list[i]; w.mayHave(p.first) && w.mayHave(p.last) && bytes.Contains(w.text, p.text) {
+			return true
+		}
+	}
+	return false
+}
 
 // Of a longer message, the middle is not searched: causes are named first or last.
 const searchedHead, searchedTail = 6 << 10, 2 << 10
@@ -30,18 +68,22 @@ var folded = func() (table [256]byte) {
 	return table
 }()
 
-// of folds text into w's own storage, so the result lasts until the next call.
-func (w *words) of(text string) words {
-	out := append((*w)[:0], "^ "...)
+// of replaces w with the folded form of text, reusing its storage.
+func (w *words) of(text string) *words {
+	out := append(w.text[:0], "^ "...)
 	if len(text) > searchedHead+searchedTail {
 		out = fold(out, text[:searchedHead])
 		text = text[len(text)-searchedTail:]
 	}
-	*w = append(fold(out, text), '$')
-	return *w
+	*w = words{text: append(fold(out, text), '$')}
+	for rest := w.text; len(rest) >= 4; rest = rest[1:] {
+		hash := runHash(rest)
+		w.runs[hash/64] |= 1 << (hash % 64)
+	}
+	return w
 }
 
-func fold(out words, text string) words {
+func fold(out []byte, text string) []byte {
 	for i := 0; i < len(text); i++ {
 		c := folded[text[i]]
 		if c != ' ' {
@@ -82,17 +124,6 @@ func digits(text string) int {
 	return n
 }
 
-func phrases(list ...string) []string { return list }
-
-func (w words) hasAny(list []string) bool {
-	for _, phrase := range list {
-		if bytes.Contains(w, []byte(phrase)) {
-			return true
-		}
-	}
-	return false
-}
-
 // fingerprint is equal for messages that differ only in their ids and numbers.
 func fingerprint(message, jobID string) string {
 	if jobID != "" {
@@ -103,7 +134,9 @@ func fingerprint(message, jobID string) string {
 		if !hasDigit(token) {
 			kept = append(kept, token)
 		}
+		if len(kept) == 24 {
+			break // the rest is mostly stack, which varies with the path taken
+		}
 	}
-	// Past its first words a message is mostly stack, which varies with the path taken.
-	return alert.Digest(kept[:min(len(kept), 24)]...)
+	return alert.Digest(kept...)
 }
