@@ -14,7 +14,7 @@ const anyResource = "*"
 
 // resourcesPerStatement keeps a statement small enough for the CDK to move to a
 // managed policy when a role outgrows its inline one.
-const resourcesPerStatement = 20
+const resourcesPerStatement = 30
 
 // equals is a StringEquals condition.
 type equals map[string]string
