@@ -24,7 +24,8 @@ type section struct {
 func commands(app *App) []section {
 	return []section{
 		{"Try it, without an AWS account:", []*cobra.Command{
-			// demo, scan, local
+			// demo, local
+			scanCommand(app),
 		}},
 		{"Set up:", []*cobra.Command{
 			// init, validate, doctor
