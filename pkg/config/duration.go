@@ -31,3 +31,6 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 	d.Duration, err = ParseDuration(string(text))
 	return err
 }
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
