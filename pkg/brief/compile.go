@@ -18,6 +18,7 @@ import (
 type Facts struct {
 	Now       time.Time
 	ChannelID string
+	// Autopilot is not read for the operator's channel, which is on whenever the poller is.
 	Autopilot bool
 	Paused    bool
 	Poll      poll.State
@@ -41,7 +42,7 @@ func Compile(cfg *config.Config, facts Facts) (Summary, error) {
 	}
 	maps.Copy(s.Modes, cfg.Modes)
 	if facts.ChannelID == cfg.Operator.Channel {
-		s.Others = loads(colouring, facts.ChannelID)
+		s.Autopilot, s.Others = !facts.Poll.Idle, loads(colouring, facts.ChannelID)
 	}
 	s.list(own)
 	for _, a := range own {

@@ -205,7 +205,7 @@ func TestTheParagraphTellsTheDayAndQuotesNoLog(t *testing.T) {
 	summary := compile(t, factsOf("ada",
 		failure{Observation: hostile}.play(), recovered(failure{}), recovered(failure{ago: 2 * day}), recovered(failure{ago: 3 * day}), drill().play()))
 	assert.Equal(t, "2 alerts were raised in the last 24 hours. In that time 1 was recovered by SENTINEL. 1 was escalated to the owner, with 1 text. "+
-		"1 is still open: LAMBDA_ERROR in uploader (HIGH, 1h 0m old). Of 19 components, 1 is down (uploader), 1 is degraded and 17 are healthy. "+
+		"1 is still open: LAMBDA_ERROR in uploader (HIGH, 1h old). Of 19 components, 1 is down (uploader), 1 is degraded and 17 are healthy. "+
 		"Systemic risk: LAMBDA_ERROR in av-sync on 3 of the last 7 days. 1 drill is left out of these figures. "+
 		"SENTINEL is in auto mode: it recovers failures by itself.", summary.Paragraph)
 	assert.Equal(t, "uploader is down", summary.Headline())

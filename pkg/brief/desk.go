@@ -10,6 +10,7 @@ import (
 	"github.com/jonboulle/clockwork"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/host"
 	"github.com/rrq-factory/sentinel/pkg/poll"
@@ -26,7 +27,6 @@ const concurrency = 8
 type Tenants interface {
 	Channel(ctx context.Context, channelID, userID string) (host.Channel, bool, error)
 	Channels(ctx context.Context) ([]host.Channel, error)
-	AnyAutopilot(ctx context.Context) (bool, error)
 }
 
 // Desk compiles, stores and recalls a deployment's briefs.
@@ -69,8 +69,12 @@ func (d *Desk) Brief(ctx context.Context, reader Reader, date string) (Summary, 
 	if err := cmp.Or(group.Wait(), err); err != nil {
 		return Summary{}, fmt.Errorf("compile the brief of channel %s: %w", channel.ID, err)
 	}
-	facts.ChannelID, facts.Autopilot, facts.Alerts = channel.ID, channel.Autopilot, alerts
-	return Compile(d.cfg, facts)
+	return Compile(d.cfg, facts.of(channel, alerts))
+}
+
+func (f Facts) of(channel host.Channel, alerts []alert.Alert) Facts {
+	f.ChannelID, f.Autopilot, f.Alerts = channel.ID, channel.Autopilot, alerts
+	return f
 }
 
 // identify never falls back on the operator's channel where there are tenants:
@@ -80,8 +84,7 @@ func (d *Desk) identify(ctx context.Context, reader Reader) (host.Channel, error
 	namesOperator := reader.ChannelID == operator.Channel || (tenantless && reader.ChannelID == "")
 	switch {
 	case namesOperator && (reader.UserID == "" || reader.UserID == operator.User):
-		autopilot, err := d.tenants.AnyAutopilot(ctx)
-		return host.Channel{ID: operator.Channel, Autopilot: autopilot}, err
+		return host.Channel{ID: operator.Channel}, nil
 	case tenantless:
 		return host.Channel{}, fmt.Errorf("%w: without host.channels the only one is %q", ErrNoChannel, operator.Channel)
 	case reader == Reader{}:

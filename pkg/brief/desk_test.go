@@ -107,9 +107,9 @@ func (o *office) briefedAt(a alert.Alert) time.Time {
 	return stored.BriefedAt
 }
 
-func (o *office) itemsRead(channel string) int64 {
+func (o *office) itemsReadForAda() int64 {
 	o.table.read.Store(0)
-	o.read(channel, "")
+	o.read("ada", "")
 	return o.table.read.Load()
 }
 
@@ -178,18 +178,18 @@ func history(n int) (alerts []alert.Alert) {
 func TestReadsFollowNeitherHistoryNorOtherTenants(t *testing.T) {
 	o := newOffice(t)
 	o.put(failure{}.play(), failure{ago: 30 * day}.play(), recovered(failure{}))
-	first := o.itemsRead("ada")
+	first := o.itemsReadForAda()
 	o.put(history(100)...)
-	assert.Equal(t, first, o.itemsRead("ada"), "before any morning run")
+	assert.Equal(t, first, o.itemsReadForAda(), "before any morning run")
 
 	o.morning()
-	usual := o.itemsRead("ada")
+	usual := o.itemsReadForAda()
 	assert.LessOrEqual(t, usual, int64(6), "three alerts, the poll, the controls and the roster")
 	for range 20 {
 		o.put(failure{channel: "bob"}.play(), failure{channel: "bob", ago: 30 * day}.play(), recovered(failure{channel: "bob"}))
 	}
 	o.morning()
-	assert.Equal(t, usual, o.itemsRead("ada"))
+	assert.Equal(t, usual, o.itemsReadForAda())
 }
 
 func TestTheMorningRunStoresEachBriefAndMarksItsAlerts(t *testing.T) {
@@ -249,10 +249,9 @@ func TestOneChannelsFailureStopsNoOtherAndMarksNothingOfItsOwn(t *testing.T) {
 
 func TestTheOperatorsBriefIsStoredWhenTheTenantsCannotBeListed(t *testing.T) {
 	o := newOffice(t)
-	restore := o.cloud.Inject(localaws.Fault{Resource: "channel-settings", Code: "AccessDeniedException"})
+	o.cloud.Inject(localaws.Fault{Resource: "channel-settings", Code: "AccessDeniedException"})
 	_, err := o.RunMorning(t.Context())
 	require.ErrorContains(t, err, "list channels")
-	restore()
 	assert.Equal(t, now, o.read("operator", brief.Today).GeneratedAt)
 }
 

@@ -92,8 +92,8 @@ func (r record) reasons() []string {
 	}
 	add(r.own.open, "open alert", "")
 	add(r.elsewhere.open, "open alert", " outside this channel")
-	add(r.own.resolved, "failure", ", since resolved")
-	add(r.elsewhere.resolved, "failure", " outside this channel, since resolved")
+	add(r.own.resolved, "resolved failure", "")
+	add(r.elsewhere.resolved, "resolved failure", " outside this channel")
 	return reasons
 }
 

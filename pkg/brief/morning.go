@@ -46,10 +46,10 @@ func (d *Desk) RunMorning(ctx context.Context) (Morning, error) {
 		return Morning{}, d.rosters().Put(ctx, rosterKey, takeRoster(facts.Alerts, facts.Now))
 	})
 
-	// The operator's brief is stored even if the tenants could not be listed, and then assumes that some are on autopilot.
 	operator := d.cfg.Operator.Channel
-	anyAutopilot := d.cfg.Host.Channels == nil || listErr != nil || slices.ContainsFunc(channels, func(c host.Channel) bool { return c.Autopilot })
-	run.start("channel "+operator, func() (Morning, error) { return d.deliver(ctx, date, facts.of(operator, anyAutopilot, facts.Alerts)) })
+	run.start("channel "+operator, func() (Morning, error) {
+		return d.deliver(ctx, date, facts.of(host.Channel{ID: operator}, facts.Alerts))
+	})
 
 	byChannel := map[string][]alert.Alert{}
 	for _, a := range facts.Alerts {
@@ -63,19 +63,14 @@ func (d *Desk) RunMorning(ctx context.Context) (Morning, error) {
 			quiet = append(quiet, channel.ID)
 		default:
 			run.start("channel "+channel.ID, func() (Morning, error) {
-				return d.deliver(ctx, date, facts.of(channel.ID, true, slices.Concat(own, byChannel[operator])))
+				return d.deliver(ctx, date, facts.of(channel, slices.Concat(own, byChannel[operator])))
 			})
 		}
 	}
 	run.start("the quiet channels", func() (Morning, error) {
-		return d.deliverQuiet(ctx, date, quiet, facts.of("", true, byChannel[operator]))
+		return d.deliverQuiet(ctx, date, quiet, facts.of(host.Channel{Autopilot: true}, byChannel[operator]))
 	})
 	return run.wait()
-}
-
-func (f Facts) of(channelID string, autopilot bool, alerts []alert.Alert) Facts {
-	f.ChannelID, f.Autopilot, f.Alerts = channelID, autopilot, alerts
-	return f
 }
 
 // morningRun adds up parts that fail or succeed on their own.

@@ -36,7 +36,7 @@ func TestThePageTellsEachAlertsStoryInTheBriefsTimeZone(t *testing.T) {
 }
 
 func TestThePageKeepsLogTextAsTextAndFetchesNothing(t *testing.T) {
-	const hostile = `"'></pre></style><img src=x onerror=alert(1)><script>alert(1)</script>`
+	const hostile = `"'></pre></style><img src=x onerror=alert(1)><script>alert(1)</script>` + "\u202e\x1b"
 	var alerts []alert.Alert
 	for ago := time.Hour; ago < 3*day; ago += day {
 		a := failure{channel: hostile, ago: ago, Observation: alert.Observation{Message: hostile, Component: hostile, JobID: hostile}}.play()
@@ -46,7 +46,7 @@ func TestThePageKeepsLogTextAsTextAndFetchesNothing(t *testing.T) {
 	}
 	html := render(t, compile(t, factsOf(hostile, alerts...)))
 	assert.Contains(t, html, "&lt;script&gt;")
-	for _, markup := range []string{"<script", "<img", "<link", "url(", "@import", "http:", "https:", "ZgotmplZ"} {
+	for _, markup := range []string{"<script", "<img", "<link", "url(", "@import", "http:", "https:", "ZgotmplZ", "\u202e", "\x1b"} {
 		assert.NotContains(t, html, markup)
 	}
 }

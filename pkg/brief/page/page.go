@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/brief"
@@ -32,14 +33,26 @@ func HTML(w io.Writer, summary brief.Summary) error {
 	if err != nil {
 		return err
 	}
+	var html strings.Builder
 	page, err := templates()
 	if err == nil {
-		err = page.Execute(w, newView(summary, zone))
+		err = page.Execute(&html, newView(summary, zone))
+	}
+	if err == nil {
+		_, err = io.WriteString(w, strings.Map(visible, html.String()))
 	}
 	if err != nil {
 		return fmt.Errorf("write the brief's page: %w", err)
 	}
 	return nil
+}
+
+// visible replaces what escaping leaves alone, yet could hide or reorder a log's text.
+func visible(r rune) rune {
+	if unicode.In(r, unicode.Cc, unicode.Bidi_Control) && !unicode.IsSpace(r) {
+		return unicode.ReplacementChar
+	}
+	return r
 }
 
 // view is a summary, arranged for the template.
