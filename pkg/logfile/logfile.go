@@ -78,7 +78,10 @@ func Read(r io.Reader, sink Sink) error {
 		// That was all, and a bufio.Reader tells of an error only once.
 		rest = io.MultiReader(bytes.NewReader(head), failing{err})
 	}
-	in := &source{r: rest}
+	in := &source{r: rest, returnsEndLines: returnsEndLines(head)}
+	if in.returnsEndLines {
+		head = bytes.ReplaceAll(head, []byte{'\r'}, []byte{'\n'})
+	}
 	if bytes.IndexByte(head[:min(len(head), 64)], 0) >= 0 {
 		return errorAt(1, errBinary)
 	}
@@ -112,15 +115,27 @@ func unwrap(r io.Reader) (*bufio.Reader, error) {
 	return bufio.NewReaderSize(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)), headSize), nil
 }
 
+// returnsEndLines recognises the line ends of Excel's "Macintosh" formats. Elsewhere
+// a lone carriage return is part of a message, as in the Python runtime's tracebacks.
+func returnsEndLines(head []byte) bool {
+	first, rest, found := bytes.Cut(head, []byte{'\r'})
+	if !found || bytes.HasPrefix(rest, []byte{'\n'}) || bytes.Contains(first, []byte{'\n'}) {
+		return false
+	}
+	_, isHeader := findHeader(first)
+	return isHeader || !bytes.Contains(rest, []byte{'\n'})
+}
+
 type failing struct{ err error }
 
 func (f failing) Read([]byte) (int, error) { return 0, f.err }
 
 // source counts lines for error messages, and keeps a parser from buffering without end.
 type source struct {
-	r         io.Reader
-	lines     int
-	unclaimed int
+	r               io.Reader
+	returnsEndLines bool
+	lines           int
+	unclaimed       int
 }
 
 func (s *source) Read(p []byte) (int, error) {
@@ -128,6 +143,9 @@ func (s *source) Read(p []byte) (int, error) {
 		return 0, errTooLong
 	}
 	n, err := s.r.Read(p[:min(len(p), headSize)])
+	if s.returnsEndLines {
+		copy(p, bytes.ReplaceAll(p[:n], []byte{'\r'}, []byte{'\n'}))
+	}
 	s.lines += bytes.Count(p[:n], []byte{'\n'})
 	s.unclaimed += n
 	return n, err

@@ -27,6 +27,9 @@ type page struct {
 }
 
 func (p *page) add(e Event) error {
+	if e.Message == "" {
+		return nil
+	}
 	p.events = append(p.events, e)
 	p.bytes += len(e.Message) + len(e.Stream) + len(e.Group)
 	if len(p.events) < maxPageEvents && p.bytes < maxPageBytes {

@@ -13,7 +13,7 @@ import (
 //	STREAM 2026-03-04T02:00:42.662000 message         sam logs
 func cutPrefix(line string) (Event, bool) {
 	var e Event
-	text := withoutColour(line)
+	text := line
 	if word, rest := cutWord(text, isLambdaStream(text)); word != "" {
 		e.Stream, text = word, rest
 	}
@@ -70,6 +70,12 @@ func hasLevelColumn(text string) bool {
 	id, rest, _ := strings.Cut(text, "\t")
 	level, _, _ := strings.Cut(rest, "\t")
 	return !strings.Contains(id, " ") && strings.Contains(" TRACE DEBUG INFO WARN ERROR FATAL ", " "+level+" ")
+}
+
+// tidy undoes what a terminal, a browser or the joining of files does to a line.
+func tidy(line string) string {
+	line = withoutColour(strings.TrimPrefix(line, "\ufeff"))
+	return strings.TrimRight(strings.ReplaceAll(line, "\u00a0", " "), " ")
 }
 
 // withoutColour removes the codes of --color on from a line that begins with one.

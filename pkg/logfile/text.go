@@ -2,6 +2,7 @@ package logfile
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"strings"
 
@@ -12,8 +13,6 @@ import (
 
 // maxMessage is CloudWatch's limit for one event, past which lines cannot be of the same message.
 const maxMessage = 1 << 20
-
-var errUnrecognised = errors.New("not a log in a known format: no line has a time in front or is one that Lambda writes")
 
 // joiner puts together the events of a text file, whose messages may span lines.
 type joiner struct {
@@ -26,8 +25,7 @@ type joiner struct {
 	// exported says that event had a prefix from the tool that saved it, as the next one will.
 	exported bool
 
-	recognised bool
-	line       logline.Line
+	line logline.Line
 }
 
 // readText reads `aws logs tail`, an S3 export, or the lines as the function wrote them.
@@ -35,41 +33,28 @@ func readText(in *source, sink Sink) error {
 	lines := bufio.NewScanner(in)
 	lines.Buffer(make([]byte, 64<<10), 2*maxValue) // the source's limit comes first
 	j := joiner{sink: sink}
-	number, firstText := 0, 0
+	var sense comprehension
+	number := 0
 	for lines.Scan() {
 		in.claim()
 		number++
-		text := lines.Text()
-		if firstText == 0 && strings.TrimSpace(text) != "" {
-			firstText = number
-		}
+		text := tidy(lines.Text())
 		if err := j.take(text); err != nil {
 			return errorAt(number, err)
 		}
+		sense.note(number, text, j.event.Message, j.exported)
 	}
-	switch err := errors.Join(lines.Err(), j.send()); {
-	case err != nil:
+	if err := errors.Join(lines.Err(), j.send()); err != nil {
 		return errorAt(max(number, 1), err)
-	case firstText > 0 && !j.recognised:
-		return errorAt(firstText, errUnrecognised)
 	}
-	return nil
+	return sense.err()
 }
 
 func (j *joiner) take(text string) error {
-	text = strings.TrimPrefix(text, "\ufeff") // where files were joined
 	event, exported := cutPrefix(text)
-	switch {
-	case exported:
-		j.recognised = true
-	case j.open && len(j.more) < maxMessage && j.continues(text):
+	if !exported && j.open && len(j.more) < maxMessage && j.continues(text) {
 		j.more = append(append(j.more, '\n'), text...)
 		return nil
-	case !j.recognised:
-		j.line.Parse(text)
-		_, timed := j.line.Time()
-		j.recognised = timed || j.line.Kind != logline.Application || j.line.RequestID != "" ||
-			j.line.Level != logline.NoLevel && (isJSONLine(text) || text[0] == '[')
 	}
 	err := j.send()
 	j.event, j.exported, j.open = event, exported, strings.TrimSpace(text) != ""
@@ -94,7 +79,7 @@ func (j *joiner) continues(text string) bool {
 	if kind != logline.Application || text[0] == '[' {
 		return false
 	}
-	j.line.Parse(j.event.Message)
+	j.line.Parse(opening(j.event.Message))
 	switch {
 	case j.line.Kind != logline.Application && j.line.Kind != logline.Uncaught, isJSONLine(j.event.Message):
 		return false
@@ -109,10 +94,11 @@ func (j *joiner) send() error {
 		return nil
 	}
 	if len(j.more) > 0 {
-		if document := jsontext.Value(j.more); j.event.Message == "" && document.Compact() == nil {
-			j.more = document
+		rest := jsontext.Value(j.more)
+		if j.event.Message == "" && rest.Compact() != nil {
+			rest = bytes.TrimSpace(rest)
 		}
-		j.event.Message += string(j.more)
+		j.event.Message += string(rest)
 	}
 	j.open, j.more = false, j.more[:0]
 	return j.sink.Event(j.event)
@@ -120,12 +106,16 @@ func (j *joiner) send() error {
 
 // opensEvent recognises, at little cost, the lines that can only be the first of an event.
 func opensEvent(text string) bool {
+	return isJSONLine(text) || beginsWithDate(text) || isPlatformLine(text)
+}
+
+func isPlatformLine(text string) bool {
 	for _, opening := range [...]string{"START RequestId: ", "END RequestId: ", "REPORT RequestId: ", "RequestId: ", "INIT_"} {
 		if strings.HasPrefix(text, opening) {
 			return true
 		}
 	}
-	return isJSONLine(text) || beginsWithDate(text)
+	return false
 }
 
 func isJSONLine(text string) bool { return strings.HasPrefix(text, `{"`) }
@@ -133,3 +123,6 @@ func isJSONLine(text string) bool { return strings.HasPrefix(text, `{"`) }
 func beginsWithDate(text string) bool {
 	return len(text) > len("2006-01-02") && text[0] == '2' && (text[4] == '-' || text[4] == '/') && text[7] == text[4]
 }
+
+// opening is enough of a message to tell who wrote it, and cheap to parse again for each of its lines.
+func opening(message string) string { return message[:min(len(message), 512)] }
