@@ -184,7 +184,7 @@ func TestAnActionIsUnusedUntilItIsCalled(t *testing.T) {
 	d := newDraft(t)
 	assert.Contains(t, d.findings(iamcheck.Unused), "handler: unused: lambda:InvokeFunction")
 	unused := d.findings(iamcheck.Unused, handlerCalls(t)...)
-	for _, used := range []string{"lambda:", "bedrock:", "sns:", "sms-voice:", "iam:", "logs:", "sqs:ReceiveMessage"} {
+	for _, used := range []string{"lambda:", "bedrock:", "sns:Publish", "sms-voice:Send", "iam:", "logs:", "sqs:ReceiveMessage"} {
 		assert.NotContains(t, unused, "handler: unused: "+used)
 	}
 }

@@ -43,6 +43,8 @@ func (n needs) addImpliedBy(need localaws.Permission) {
 		n.add("without it, S3 answers 403 rather than 404 for a missing object", bucket, "s3:ListBucket")
 	case need.Action == "sns:Publish" && need.Resource == localaws.NoARN:
 		n.add("SNS sends a text through End User Messaging with the caller's rights", localaws.NoARN, "sms-voice:SendTextMessage")
+	case need.Action == "sns:CheckIfPhoneNumberIsOptedOut":
+		n.add("SNS reads End User Messaging's opt-out list with the caller's rights", localaws.NoARN, "sms-voice:DescribeOptedOutNumbers")
 	case need.Action == "bedrock:InvokeModel":
 		n.add("Converse runs in the account's default project", arn("bedrock", "project/default"), need.Action)
 	}

@@ -122,17 +122,18 @@ func (c *checker) component(component config.Component) {
 		c.require(bucketName.MatchString(component.Bucket.Name), key+".name", "must be the bucket's plain name, without s3:// or a path")
 	case component.ElevenLabs != nil && component.ElevenLabs.UsageTable != "":
 		c.table(key+".usageTable", component.ElevenLabs.UsageTable)
-	case component.Allows(alert.RelaunchEC2):
-		c.relaunch(key, component.EC2)
+	case component.EC2 != nil:
+		c.instances(key, component)
 	}
 }
 
-// relaunch requires what it takes to confine the right to launch and terminate to one component.
-func (c *checker) relaunch(key string, ec2 *config.EC2) {
-	c.require(roleName.MatchString(ec2.Role), key+".role",
+// instances requires what it takes to confine the rights to launch and terminate to one component.
+func (c *checker) instances(key string, component config.Component) {
+	ec2, relaunched := component.EC2, component.Allows(alert.RelaunchEC2)
+	c.require(!relaunched || roleName.MatchString(ec2.Role), key+".role",
 		"RELAUNCH_EC2 needs the name (not the ARN) of the instances' IAM role, the only role that SENTINEL may pass to a replacement")
 	for _, tag := range slices.Sorted(maps.Keys(ec2.Tags)) {
-		c.require(!strings.HasPrefix(strings.ToLower(tag), "aws:"), key+".tags."+tag,
+		c.require(!relaunched || !strings.HasPrefix(strings.ToLower(tag), "aws:"), key+".tags."+tag,
 			"RELAUNCH_EC2 cannot put an aws: tag on a replacement; pick the instances out by tags of your own")
 		c.require(!strings.Contains(tag+ec2.Tags[tag], "${"), key+".tags."+tag, "IAM would read ${ as a variable; use a tag without it")
 	}
