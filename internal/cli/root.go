@@ -24,8 +24,9 @@ type section struct {
 func commands(app *App) []section {
 	return []section{
 		{"Try it, without an AWS account:", []*cobra.Command{
-			// demo, local
+			demoCommand(app),
 			scanCommand(app),
+			localCommand(app),
 		}},
 		{"Set up:", []*cobra.Command{
 			// init, validate, doctor

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/rrq-factory/sentinel/internal/localaws"
 	"github.com/rrq-factory/sentinel/internal/seed"
+	"github.com/rrq-factory/sentinel/pkg/app/poller"
 	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/heartbeat"
 )
@@ -24,6 +26,14 @@ type Tenant struct {
 
 // Demo is the tenant of the demo and of `sentinel local`. Its number is one reserved for fiction.
 var Demo = Tenant{Channel: "demo-channel", User: "demo-user", Phone: "+12025550100"}
+
+// Seed adds the Demo tenant and its job job_demo0001, which is at the av-sync step where there is one.
+func (r *Rig) Seed(ctx context.Context) error {
+	if err := r.AddTenant(ctx, Demo); err != nil || r.Config.Host.Jobs == nil {
+		return err
+	}
+	return r.AddJob(ctx, Demo, "job_demo0001", "av-sync")
+}
 
 // AddTenant adds or replaces a tenant, in whichever of the host's tables exist.
 func (r *Rig) AddTenant(ctx context.Context, tenant Tenant) error {
@@ -102,5 +112,25 @@ func (r *Rig) AddInstance(component, jobID string) string {
 // Beat writes an instance's heartbeat, as of now.
 func (r *Rig) Beat(ctx context.Context, beat heartbeat.Beat) error {
 	beat.LastSeen, beat.ExpiresAt = r.Clock.Now(), r.Clock.Now().Add(heartbeat.Lifetime)
-	return heartbeat.NewTable(dynamodb.NewFromConfig(r.SDK(localaws.DefaultCaller)), r.Config.Tables.Heartbeats).Put(ctx, beat)
+	return r.Heartbeats().Put(ctx, beat)
+}
+
+// Heartbeats is the table as an instance reaches it.
+func (r *Rig) Heartbeats() *heartbeat.Table {
+	return heartbeat.NewTable(dynamodb.NewFromConfig(r.SDK("instance")), r.Config.Tables.Heartbeats)
+}
+
+// WarnOfReclaim sends the poller EC2's two-minute warning for a Spot instance.
+func (r *Rig) WarnOfReclaim(ctx context.Context, instanceID string) error {
+	_, err := r.Poller.Invoke(ctx, fmt.Appendf(nil, `{"source":%q,"detail-type":%q,"time":%q,"detail":{"instance-id":%q,"instance-action":"terminate"}}`,
+		poller.EC2Source, poller.SpotWarning, r.Clock.Now().Format(time.RFC3339), instanceID))
+	return err
+}
+
+// CountInLambda adds to one of a worker's metrics, which Lambda also sums for the account.
+func (r *Rig) CountInLambda(component, metric string, n float64) {
+	function := map[string]string{"FunctionName": r.Config.Components[component].Lambda.Function}
+	for _, dimensions := range []map[string]string{function, nil} {
+		r.Cloud.PutMetric(localaws.Datapoint{Namespace: "AWS/Lambda", Metric: metric, Dimensions: dimensions, Value: n})
+	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rrq-factory/sentinel/internal/localaws"
 	"github.com/rrq-factory/sentinel/pkg/alert"
+	"github.com/rrq-factory/sentinel/pkg/poll"
 	"github.com/rrq-factory/sentinel/pkg/queue"
 )
 
@@ -30,7 +31,11 @@ func (r *Rig) Lanes() []string {
 
 // Send puts messages on a queue, by its name.
 func (r *Rig) Send(ctx context.Context, name string, messages ...queue.Message) error {
-	return queue.Sender{API: r.queues(), URL: r.Cloud.QueueURL(name)}.Send(ctx, messages...)
+	return r.sender(name).Send(ctx, messages...)
+}
+
+func (r *Rig) sender(name string) queue.Sender {
+	return queue.Sender{API: r.queues(), URL: r.Cloud.QueueURL(name)}
 }
 
 // Receive takes a batch off a queue, in the form that Lambda would hand it over.
@@ -126,6 +131,13 @@ func (r *Rig) Poll(ctx context.Context) error {
 		return err
 	}
 	return r.Drain(ctx)
+}
+
+// Sweep nudges whatever is due, as each poll does, and runs no check.
+func (r *Rig) Sweep(ctx context.Context) error {
+	names := r.Config.Names()
+	sweeper := poll.Poller{Store: r.Store, Clock: r.Clock, Observations: r.sender(names.Observations), Alerts: r.sender(names.Alerts)}
+	return sweeper.Sweep(ctx)
 }
 
 // Advance moves a fake clock on, with nothing running meanwhile.

@@ -40,6 +40,8 @@ type Options struct {
 	// Log takes the functions' own log lines, from several goroutines.
 	Log   io.Writer
 	Shape seed.Shape
+	// Secrets are added to the deployment's secret, over the rig's own.
+	Secrets deploy.Env
 	// NoCollector leaves the OTLP endpoint unset.
 	NoCollector bool
 	// Sockets sends the functions' calls over loopback instead of in process.
@@ -62,10 +64,13 @@ type Rig struct {
 	lastScan map[string]time.Time
 }
 
-// Profile is the built-in profile in mode auto, planning by rules.
-func Profile() *config.Config {
-	cfg := config.RRQ()
-	cfg.Mode, cfg.Model.ID, cfg.Operator.Email = alert.Auto, config.NoModel, "oncall@example.com"
+// Profile is the built-in profile, made Automatic.
+func Profile() *config.Config { return Automatic(config.RRQ()) }
+
+// Automatic puts a configuration in mode auto, planning by rules, and returns it.
+func Automatic(cfg *config.Config) *config.Config {
+	cfg.Mode, cfg.Modes, cfg.Model.ID = alert.Auto, nil, config.NoModel
+	cfg.Operator.Email = cmp.Or(cfg.Operator.Email, "oncall@example.com")
 	return cfg
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -59,6 +60,7 @@ func (r *Rig) createStack(ctx context.Context) error {
 			r.Cloud.SetVoiceAccount(VoiceKey(account), localaws.VoiceAccount{Limit: VoiceLimit})
 		}
 	}
+	maps.Copy(secret, r.options.Secrets)
 	encoded, err := json.Marshal(secret)
 	made(nil, err)
 	made(secretsmanager.NewFromConfig(sdk).CreateSecret(ctx, &secretsmanager.CreateSecretInput{Name: &names.Secret, SecretString: aws.String(string(encoded))}))

@@ -73,8 +73,7 @@ const NotAutopilot = "NOT_AUTOPILOT_MODE"
 // Poll runs one round. A check that fails is a finding; an error means that
 // SENTINEL's own table or queues failed, and that the poll does not count as completed.
 func (p *Poller) Poll(ctx context.Context) (Result, error) {
-	r := &round{Poller: p, now: p.Clock.Now().UTC()}
-	r.open = sync.OnceValues(func() ([]alert.Alert, error) { return within(ctx, p.Store.Open) })
+	r := p.newRound(ctx)
 
 	var nudged int
 	var controls alert.Controls
@@ -142,4 +141,9 @@ type round struct {
 	before State
 	// open reads the unresolved alerts once, for the sweep and the checks alike.
 	open func() ([]alert.Alert, error)
+}
+
+func (p *Poller) newRound(ctx context.Context) *round {
+	open := sync.OnceValues(func() ([]alert.Alert, error) { return within(ctx, p.Store.Open) })
+	return &round{Poller: p, now: p.Clock.Now().UTC(), open: open}
 }

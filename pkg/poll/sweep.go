@@ -6,11 +6,28 @@ import (
 	"fmt"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
+	"github.com/rrq-factory/sentinel/pkg/detect"
+	"github.com/rrq-factory/sentinel/pkg/fragment"
 	"github.com/rrq-factory/sentinel/pkg/queue"
 )
 
-// sweep nudges every alert that is due, so that none waits on a lost message.
+// Sweep does the part of a poll that keeps alerts moving, and runs no check.
+func (p *Poller) Sweep(ctx context.Context) error {
+	_, err := p.newRound(ctx).sweep(ctx)
+	return err
+}
+
+// sweep hands the handler whatever is due, so that nothing waits on a lost message.
 func (r *round) sweep(ctx context.Context) (nudged int, err error) {
+	nudged, err = r.nudgeAlerts(ctx)
+	ctx, cancel := context.WithTimeout(ctx, tableTimeout)
+	defer cancel()
+	return nudged, errors.Join(err, fragment.New(r.Store).Sweep(ctx, r.now, func(invocation detect.Invocation) error {
+		return r.Observations.Send(ctx, queue.Message{Fragment: &invocation})
+	}))
+}
+
+func (r *round) nudgeAlerts(ctx context.Context) (nudged int, err error) {
 	open, err := r.open()
 	if err != nil {
 		return 0, fmt.Errorf("list the open alerts: %w", err)

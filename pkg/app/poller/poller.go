@@ -51,14 +51,11 @@ func New(rt deploy.Runtime) (*Function, error) {
 	metrics := &check.Metrics{Config: cfg, CloudWatch: cloudwatch.NewFromConfig(rt.SDK), Logged: alerts, Telemetry: meter}
 	running := check.NewRunningJobs(platform)
 	stalled, assets := check.NewStalledJobs(cfg, running), check.NewAssets(cfg, running, objects)
-	runs := inngest.New(cfg, func(ctx context.Context) (string, error) { return secrets.Get(ctx, deploy.InngestKey) }, rt.Clock)
+	runs := inngest.New(cfg, secrets.InngestKey, rt.Clock)
 
 	checks := []check.Check{instances, metrics, stalled, assets, check.NewWorkflows(cfg, runs, meter)}
 	for _, voice := range cfg.OfKind(config.KindElevenLabs) {
-		key := func(ctx context.Context, account string) (string, error) {
-			return secrets.Get(ctx, deploy.VoiceKey(account))
-		}
-		checks = append(checks, check.NewQuota(cfg, elevenlabs.New(*voice.ElevenLabs, key), meter))
+		checks = append(checks, check.NewQuota(cfg, elevenlabs.New(*voice.ElevenLabs, secrets.VoiceKey), meter))
 	}
 	return &Function{instances: instances, poller: &poll.Poller{
 		Config: cfg, Store: alerts, Host: platform,
