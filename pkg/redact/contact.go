@@ -52,13 +52,16 @@ const fewestPhoneDigits = 7
 // number is a run of digit groups, as in (020) 7946-0958.
 type number struct {
 	end, digits int
+	first       string
 	// shape has a decimal digit for the length of each group: 344 for the above.
 	shape                         int
 	firstSeparator, lastSeparator string
 }
 
-// phoneAt reads as much at i as could be one phone number.
-func (p *pass) phoneAt(i int) number {
+func anyNumber(number) bool { return true }
+
+// phoneAt returns the longest run of groups at i that fits, or the zero number.
+func (p *pass) phoneAt(i int, fits func(number) bool) (longest number) {
 	const mostDigits = 15
 	var n number
 	if p.at(i) == '+' {
@@ -74,14 +77,20 @@ func (p *pass) phoneAt(i int) number {
 			end++
 		}
 		if end == start || n.digits+end-start > mostDigits || letter.has(p.at(end)) || p.at(end) == ':' && digit.has(p.at(end+1)) {
-			return n
+			return longest
 		}
 		n.digits, n.shape = n.digits+end-start, n.shape*10+min(end-start, 9)
 		if n.end > 0 {
 			n.lastSeparator = p.text[n.end:start]
 			n.firstSeparator = cmp.Or(n.firstSeparator, n.lastSeparator)
 		}
+		if n.end == 0 {
+			n.first = p.text[start:end]
+		}
 		n.end, i = end, end
+		if goesOn := (joiner | dot).has(p.at(end)) && digit.has(p.at(end+1)); !goesOn && fits(n) {
+			longest = n
+		}
 		if p.at(i) == ')' {
 			i++
 		}
@@ -103,7 +112,7 @@ func (p *pass) internationalPhone(at int) int {
 	} else if alnum.has(p.at(start-1)) && !p.afterEscape(start) {
 		return at
 	}
-	n := p.phoneAt(first)
+	n := p.phoneAt(first, anyNumber)
 	decimal := n.firstSeparator == "." && (n.shape < 100 && n.shape%10 < 9 || n.lastSeparator != ".")
 	if n.digits < 8 || p.at(first) == '0' || decimal {
 		return at
@@ -124,8 +133,7 @@ func (p *pass) nationalPhone(at int) int {
 		if midWord || p.insideEscape(start) {
 			continue
 		}
-		n := p.phoneAt(start)
-		if n.end > 0 && !joiner.has(p.at(n.end)) && n.isNational(strings.TrimPrefix(p.text[start:n.end], "(")) {
+		if n := p.phoneAt(start, number.isNational); n.end > 0 && !joiner.has(p.at(n.end)) {
 			return p.hide(start, n.end)
 		}
 	}
@@ -136,19 +144,20 @@ func (p *pass) insideEscape(i int) bool {
 	return strings.Contains(p.text[max(0, i-5):i], `\u`)
 }
 
-func (n number) isNational(text string) bool {
-	switch {
+func (n number) isNational() bool {
+	switch lead := n.first[0]; {
 	case n.shape == 334:
-		return text[0] != '1' // North America, or a trunk prefix
+		return lead != '1' // North America, or a trunk prefix
 	case n.shape == 1334:
-		return text[0] == '1'
-	case n.shape == 55 && text[0] >= '6':
+		return lead == '1'
+	case n.shape == 55 && lead >= '6':
 		return n.firstSeparator != "." // India
-	case text[0] != '0' || n.shape < 10 || n.shape < 100 && n.firstSeparator == ".":
+	case lead != '0' || len(n.first) < 2 || len(n.first) > 5 || n.shape < 100 && n.firstSeparator == ".":
 		return false
-	case text[1] == '0':
-		return n.digits >= 11 && text[2] != '0' && n.firstSeparator == " " // 00 and a country code
+	case n.first[1] == '0':
+		return n.digits >= 11 && len(n.first) > 2 && n.first[2] != '0' && n.firstSeparator == " " // 00 and a country code
 	}
 	// A trunk prefix, as in most of the world. Dates begin with a zero too.
-	return n.digits >= 10 && n.digits <= 12 && n.shape != 2242 && n.shape != 22422 && n.shape != 222222 && n.shape != 84
+	isDate := n.shape/10 == 224 || n.shape/100 == 224 || n.shape == 222222
+	return n.digits >= 10 && n.digits <= 12 && !isDate
 }

@@ -22,11 +22,12 @@ const (
 
 // cues are fragments of which every secret holds at least one, and ordinary lines few.
 // In a pattern a small letter stands for either case, # for a digit, ^ for a capital,
-// ~ for a small letter, and brackets for any one of their contents.
+// ~ for a small letter, and brackets for any one of their contents. Together they must fit
+// the 128 bits of a [progress].
 var cues = compile([ruleCount][]string{
-	fieldRule:         {"key", "tok", "cre[td]", "pass", "pwd", "uth", "oki", "sig", "pho", "mob"},
+	fieldRule:         {"key", "tok", "cre[td]", "pas", "pwd", "uth", "oki", "sig", "pho", "mob", "tel"},
 	schemeRule:        {"rer[ %]", "sic "},
-	prefixRule:        {"A[KS]IA", "eyJ", "[sr]k[-_]", "gh[pousr]_", "b_pa", "xox", "ya2", "1/[/0]", "AIz", "nkey", "SPX", "hsec"},
+	prefixRule:        {"A[KS]IA", "eyJ", "[sr]k[-_]", "gh[pousr]_", "b_p", "xox", "ya2", "1/[/0]", "AIz", "nke", "SPX", "hsec"},
 	awsSecretRule:     {"~^[^#]", "^[~#]^", "^[^#]~"},
 	privateKeyRule:    {"E K"},
 	userInfoRule:      {`:[/\]/`},

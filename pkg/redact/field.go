@@ -1,76 +1,9 @@
 package redact
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 )
-
-// secrecy is what a field's name says about its value.
-type secrecy uint8
-
-const (
-	public        secrecy = iota
-	ifOpaque              // "key", "signature": also the names of harmless things
-	unlessProse           // "token", "auth": also words that precede a colon in a sentence
-	always                // "password", "apiKey"
-	authorization         // a scheme, then the credential
-	cookies               // a list of pairs
-	telephone
-)
-
-// Names are compared in small letters, without separators.
-var (
-	// aboutSecret ends the name of something that describes a secret and is not one.
-	aboutSecret = []string{
-		"id", "ids", "arn", "name", "names", "type", "count", "length", "size", "limit", "used", "usage", "url", "uri",
-		"endpoint", "path", "file", "expiry", "expires", "expiresat", "expiresin", "expiration", "ttl", "status", "error",
-		"exception", "failed", "version", "prefix", "provider", "source", "policy", "required", "ms", "manager", "izer",
-	}
-	secretWords = []string{
-		"password", "passwd", "passphrase", "passcode", "secret", "apikey", "accesskey", "privatekey", "signingkey",
-		"eventkey", "ingestionkey", "licensekey", "encryptionkey", "masterkey", "authkey", "appkey", "applicationkey",
-		"subscriptionkey", "accountkey", "sessionkey", "clientkey", "amzsignature", "googsignature",
-	}
-	// lookupKeys end the names of keys that find things rather than unlock them.
-	lookupKeys = []string{
-		"s3key", "objectkey", "partitionkey", "sortkey", "hashkey", "rangekey", "primarykey", "foreignkey", "cachekey",
-		"idempotencykey", "dedupkey", "publickey", "inputkey", "outputkey", "jobkey", "suchkey", "monkey",
-	}
-)
-
-func classify(name string) secrecy {
-	var buffer [64]byte
-	folded := buffer[:0]
-	for _, b := range []byte(name[max(0, len(name)-len(buffer)):]) {
-		if alnum.has(b) {
-			folded = append(folded, b|0x20)
-		}
-	}
-	folded = bytes.TrimRight(folded, digits)
-	ends := func(s string) bool { return len(folded) >= len(s) && string(folded[len(folded)-len(s):]) == s }
-	holds := func(s string) bool { return bytes.Contains(folded, []byte(s)) }
-	switch {
-	case name == "Key" || name == "PWD" || name == "OLDPWD" || slices.ContainsFunc(aboutSecret, ends):
-		return public
-	case string(folded) == "token" || ends("tokens") || ends("auth") || ends("credential") || ends("credentials") ||
-		string(folded) == "pass" || string(folded) == "secret" || ends("secrets"):
-		return unlessProse
-	case ends("token") || ends("pwd") || slices.ContainsFunc(secretWords, holds):
-		return always
-	case ends("pass") && !letter.has(name[max(0, len(name)-5)]) || strings.HasSuffix(name, "Pass"):
-		return unlessProse
-	case ends("authorization"):
-		return authorization
-	case ends("cookie") || ends("cookies"):
-		return cookies
-	case holds("phone") || holds("mobile"):
-		return telephone
-	case ends("key") && !slices.ContainsFunc(lookupKeys, ends), ends("keys"), ends("signature"), ends("sig"), holds("token"):
-		return ifOpaque
-	}
-	return public
-}
 
 // field hides the value that follows a telling name: name=value, "name": "value" at any depth of
 // escaping, name: 'value', 'name' => 'value', --name value and <name>value</name>.
@@ -100,8 +33,13 @@ func (p *pass) field(at int) int {
 	case name[0] == '-' && nameQuote == "" && i > end && p.at(i) != '-':
 	case name[0] == '-' && nameQuote != "" && p.at(i) == ',' && p.quoteAt(p.skip(i+1, blank)) != "":
 		i++
+	case nameQuote == "" && i == end+1:
+		return max(end, p.mention(start, name, i))
 	default:
 		return end
+	}
+	if value := p.skip(i, blank); p.has(value+len(p.quoteAt(value)), Marker+p.quoteAt(value)) {
+		return end // as on every second pass
 	}
 	kind := classify(name)
 	selective := kind == ifOpaque || kind == telephone
@@ -111,7 +49,7 @@ func (p *pass) field(at int) int {
 	if i = p.skip(i, blank); nameQuote != "" {
 		i = p.skip(i, space)
 	}
-	if kind == always && prose && p.beginsSentence(i) {
+	if prose && capital.has(name[0]) && strings.HasSuffix(name, "Token") && p.beginsSentence(i) {
 		return end
 	}
 	valueEnd := p.value(i, kind, nameQuote, prose)
@@ -121,6 +59,28 @@ func (p *pass) field(at int) int {
 		return end
 	}
 	return max(end, valueEnd)
+}
+
+// mention hides a credential that a sentence names: "invalid token X", "API key provided: X", "the password is X".
+func (p *pass) mention(start int, name string, i int) int {
+	linked := false
+	for _, link := range [...]string{"is ", "is: ", "was ", "provided: "} {
+		if p.has(i, link) {
+			i, linked = i+len(link), true
+		}
+	}
+	i += len(p.quoteAt(i))
+	value := p.text[i:p.trimDots(i, p.skip(i, dotted|plusSlash))]
+	if digit.count(value) == 0 {
+		return 0
+	}
+	// A key on its own is as likely to be an object's.
+	kind := classify(name)
+	credential := kind == always || kind == unlessProse || p.hasFold(start-len("api "), "api key")
+	if credential && keyLike(value) || kind == always && linked && letter.count(value) > 2 {
+		return p.hide(i, i+len(value))
+	}
+	return 0
 }
 
 // beginsSentence recognises an error that is named for a secret: "ExpiredToken: The token has expired".
@@ -180,13 +140,13 @@ func (p *pass) bareValue(start int, kind secrecy, nameQuote string, prose bool) 
 	if strings.HasSuffix(nameQuote, `"`) && (digit.has(p.at(start)) || p.at(start) == '-') {
 		// A JSON number: only a string can take its place.
 		end := p.skip(start, dotted|mailMark)
-		if (kind == always || kind == telephone) && kind.hides(p.text[start:end], false) {
+		if kind != unlessCount && kind.hides(p.text[start:end], false) {
 			p.hideQuoted(start, end, nameQuote)
 		}
 		return end
 	}
 	if kind == telephone {
-		if n := p.phoneAt(start); n.digits >= fewestPhoneDigits {
+		if n := p.phoneAt(start, anyNumber); n.digits >= fewestPhoneDigits {
 			return p.hide(start, n.end)
 		}
 		return start
@@ -209,32 +169,6 @@ func (p *pass) bareValue(start int, kind secrecy, nameQuote string, prose bool) 
 		p.hide(start, end)
 	}
 	return end
-}
-
-// absent are the ways to print that there is no value. That a key is missing is what a reader needs to know.
-var absent = []string{"null", "undefined", "true", "false", "None", "True", "False", "nil", "missing", "required", "not"}
-
-func (kind secrecy) hides(value string, prose bool) bool {
-	switch kind {
-	case ifOpaque:
-		return len(value) >= 12 && opaque(value) && !isFileName(value) && !strings.HasPrefix(value, "job")
-	case telephone:
-		return digit.count(value) >= fewestPhoneDigits
-	case always:
-		return true
-	case cookies:
-		return !prose || strings.Contains(value, "=")
-	default:
-		if prose {
-			return opaque(value) || digit.count(value) > 0 && letter.count(value) > 3 || len(value) >= 16
-		}
-		return len(value) > 9 || !digit.covers(value) // a count of tokens, the second pass
-	}
-}
-
-func isFileName(s string) bool {
-	i := strings.LastIndexByte(s, '.')
-	return i > 0 && len(s)-i <= len(".json")
 }
 
 func isScheme(s string) bool {

@@ -43,6 +43,8 @@ var secrets = []string{
 	"call «+12025550100».", "to «+44 20 7946 0958», then", "«+1 (202) 555-0100»", "«+91-98765-43210»", "To=«%2B12025550100»",
 	"«(202) 555-0100»", "on «202-555-0100».", "«202.555.0100»", "«1-800-555-0100»", "at «202 555 0100» now", "«020 7946 0958»",
 	"on «07700 900123»", "«01 23 45 67 89»", "on «98765 43210»", "«0044 20 7946 0958»", "phone=«2025550100» x", `{"alertPhoneNumber":"«2025550100»"}`,
+	"rang «202-555-0100» 3 times", "tel:«2025550100»", "secret: «mysecret»", "token: «abcdefgh» next", "password: «Hunter» is the one",
+	"Incorrect API key provided: «abcd1234efgh5678». See", "the password is «hunter2»", "bad token '«a1b2c3d4e5f6a7b8»'", `{"token":"«123456»"}`,
 	"mail «jo.b+x@example.co.uk».", "<«a@163.com»>", "«o'neil@example.org»", "“«józef@example.pl»”", "u=«jo%40example.com»&x",
 }
 
@@ -56,6 +58,8 @@ var ordinary = []string{
 	"puppeteer@21.3.8 next@15.0.0-canary.rc /var/task/node_modules/@aws-sdk/client-s3/index.js:867:20 logo@2x.png git@github.com:a/b",
 	`{"Key":"jobs/job_demo0024/voiceover.mp3","s3Key":"a1b2c3d4e5f6a7b8","key":"jobs/j1/a.mp4","Code":"NoSuchKey"}`,
 	`{"inputTokens":1200,"max_tokens":4096,"token_type":"x","tokenCount":3,"password":null,"secretName":"rrq/x"}`,
+	`{"key":"6513270e-269e-4d37-b2a7-4de452e6b438","videoKey":"01ARZ3NDEKTSV4RRFFQ69G5FAV","audioKey":"brief-1001-audio"}`,
+	"refresh token: expired; new token for brief-1001; the password is wrong; wrote key a1b2c3d4e5f6a7b8; sk_helpers_for_video.js 03-04-2026 100",
 	"tokens=1200 total tokens: 99 pass=2 apiKey: undefined",
 	"NoSuchKey: The specified key does not exist.", "SyntaxError: Unexpected token: punc", "ExpiredTokenException: The security token expired",
 	"ExpiredToken: The provided token has expired.", "InvalidAccessKeyId: The key is unknown", "CredentialsProviderError: Could not load credentials",
@@ -182,7 +186,7 @@ func BenchmarkString(b *testing.B) {
 
 // BenchmarkRepeated shows that the rate does not fall as a line of nothing but cues grows.
 func BenchmarkRepeated(b *testing.B) {
-	for _, unit := range []string{"key", "key=", `key:"`, `key:["`, "token:[", "a@", "@a.", "://a:", "+1 ", "0 000", "sk-", "aBC", "/e/", "Basic ", `key\`, "-u a:", "phone=", "cookie:a; "} {
+	for _, unit := range []string{"key", "key=", `key:"`, `key:["`, "token:[", "a@", "@a.", "://a:", "+1 ", "0 000", "sk-", "aBC", "/e/", "Basic ", `key\`, "-u a:", "phone=", "key is ", "token a1.", "cookie:a; "} {
 		for size, n := range map[string]int{"16KB": 16 << 10, "128KB": 128 << 10} {
 			text := strings.Repeat(unit, n/len(unit))
 			b.Run(unit+"/"+size, func(b *testing.B) {

@@ -12,7 +12,8 @@ var formats = []struct {
 	{"eyJ", dotted, 16},
 	{"sk-", word, 12}, {"sk_", word, 12}, {"rk_live_", word, 12}, {"whsec_", base64, 12},
 	{"ghp_", word, 12}, {"gho_", word, 12}, {"ghu_", word, 12}, {"ghs_", word, 12}, {"ghr_", word, 12}, {"github_pat_", word, 12},
-	{"xox", dotted, 12},
+	{"xoxb-", word, 8}, {"xoxp-", word, 8}, {"xoxa-", word, 8}, {"xoxr-", word, 8}, {"xoxs-", word, 8},
+	{"xoxc-", word, 8}, {"xoxd-", tokenText, 8}, {"xoxe", dotted, 12},
 	{"AIza", word, 16}, {"GOCSPX-", word, 12}, {"ya29.", dotted, 8}, {"1//", word, 16},
 	{"signkey-", word, 8},
 }
@@ -46,7 +47,7 @@ func (p *pass) afterEscape(i int) bool {
 }
 
 // spellsWords tells sk-learn-compatible-model from a key.
-func spellsWords(s string) bool { return (small | joiner).covers(s) && joiner.count(s)*8 > len(s) }
+func spellsWords(s string) bool { return (small | joiner).covers(s) && joiner.count(s)*12 > len(s) }
 
 // trimDots leaves a sentence its full stop.
 func (p *pass) trimDots(start, end int) int {
