@@ -30,6 +30,8 @@ type App struct {
 	Version string
 
 	configFlag string
+	// ownsProcess permits settings that hold for the whole process.
+	ownsProcess bool
 }
 
 func processApp(version string) *App {
@@ -39,6 +41,8 @@ func processApp(version string) *App {
 		Clock:   clockwork.NewRealClock(),
 		AWS:     func(ctx context.Context) (aws.Config, error) { return awsconfig.LoadDefaultConfig(ctx) },
 		Version: version,
+
+		ownsProcess: true,
 	}
 }
 

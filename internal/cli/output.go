@@ -22,15 +22,22 @@ func printable(text string) string {
 }
 
 func replaceUnsafe(text string, with func(rune) string) string {
+	if text = strings.ToValidUTF8(text, "\ufffd"); !strings.ContainsFunc(text, isUnsafe) {
+		return text
+	}
 	var safe strings.Builder
 	for _, r := range text {
-		if r >= ' ' && r <= '~' || !unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			safe.WriteRune(r)
-		} else {
+		if isUnsafe(r) {
 			safe.WriteString(with(r))
+		} else {
+			safe.WriteRune(r)
 		}
 	}
 	return safe.String()
+}
+
+func isUnsafe(r rune) bool {
+	return r < ' ' || r > '~' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // writeTable aligns rows under a header, which may be nil. Every cell is made printable.

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +25,11 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/scan"
 )
 
-const standardInput = "-"
+const (
+	standardInput = "-"
+	// scanMemory has garbage collected sooner when a log that is all failures fills the scanner's tables.
+	scanMemory = 60 << 20
+)
 
 func scanCommand(app *App) *cobra.Command {
 	var component string
@@ -56,6 +61,9 @@ The exit code is 0 when all the input was read, whether or not it shows failures
 			cfg, err := app.Config()
 			if err != nil {
 				return err
+			}
+			if app.ownsProcess {
+				debug.SetMemoryLimit(scanMemory)
 			}
 			run := &scanRun{
 				app: app, asJSON: asJSON, out: bufio.NewWriter(app.Stdout),

@@ -83,7 +83,24 @@ func (l *ledger) add(p part) {
 	}
 	s := l.shelfFor(e)
 	for s.put(e); s.bytes > s.limit; {
-		l.tell(l.settle(s.oldest()))
+		oldest := s.oldest()
+		l.claimInitErrors(oldest)
+		l.tell(l.settle(oldest))
+	}
+}
+
+// claimInitErrors is an invocation's last chance to take in what would otherwise count as a failure of its own.
+func (l *ledger) claimInitErrors(owner *entry) {
+	if owner.shelf != &l.partial || !owner.first {
+		return
+	}
+	for place := l.nameless.entries.Front(); place != nil; {
+		e := place.Value.(*entry)
+		place = place.Next()
+		if _, possible := e.distanceTo(&owner.part); possible {
+			l.nameless.remove(e)
+			owner.absorb(&e.part)
+		}
 	}
 }
 

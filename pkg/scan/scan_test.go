@@ -102,3 +102,18 @@ func TestAFailedWriteEndsTheScan(t *testing.T) {
 	assert.Less(t, events, 10)
 	assert.ErrorIs(t, s.Finish(), full)
 }
+
+func TestInitErrorsJoinAnInvocationThatLeavesTheLedgerEarly(t *testing.T) {
+	found := 0
+	s := New(config.RRQ(), "", func(alert.Observation) error {
+		found++
+		return nil
+	})
+	s.ledger.partial.limit = 0
+	for _, file := range []string{"INIT_REPORT Phase: init\tStatus: error\n", started(1) + reported(1, "error")} {
+		_, err := s.Read(t.Context(), strings.NewReader(file))
+		require.NoError(t, err)
+	}
+	require.NoError(t, s.Finish())
+	assert.Equal(t, 1, found)
+}
