@@ -25,7 +25,7 @@ func NewAlertID(now time.Time) string {
 }
 
 func firstIDAt(t time.Time) string {
-	if t.IsZero() {
+	if t.Unix() <= 0 { // an id cannot hold a time before 1970
 		return ""
 	}
 	return alert.IDPrefix + ulid.MustNew(ulid.Timestamp(t), nil).String()
@@ -33,7 +33,7 @@ func firstIDAt(t time.Time) string {
 
 // Get reads an alert as it is now.
 func (s *Store) Get(ctx context.Context, ref alert.Ref) (alert.Alert, error) {
-	if ref.ChannelID == "" || ref.AlertID == "" || strings.HasPrefix(ref.ChannelID, reserved) {
+	if strings.HasPrefix(ref.ChannelID, reserved) {
 		return alert.Alert{}, ErrNotFound
 	}
 	stored, err := s.get(ctx, ref.ChannelID, ref.AlertID)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"strconv"
 	"strings"
@@ -50,6 +51,9 @@ func (b Budget) key(now time.Time) string {
 // Take claims a slot and reports whether there was one. A holder that asks
 // again in the same window keeps its slot, so a crash spends nothing twice.
 func (s *Store) Take(ctx context.Context, budget Budget, holder string) (bool, error) {
+	if budget.Slots <= 0 {
+		return false, nil
+	}
 	return s.add(ctx, update{
 		partition: budgetPartition, key: budget.key(s.clock.Now()), lifetime: Memory,
 		add:       "#holders :holders",
@@ -104,7 +108,7 @@ func (s *Store) Count(ctx context.Context, at time.Time, tally Tally) error {
 	if len(tally) == 0 {
 		return nil
 	}
-	change := update{partition: tallyPartition, key: dayOf(at), lifetime: alert.Retention, names: map[string]string{}, values: item{}}
+	change := update{partition: tallyPartition, key: dayOf(at), lifetime: alert.Retention, names: map[string]string{}, values: item{}, once: true}
 	var additions []string
 	for counter, n := range tally {
 		alias := "n" + strconv.Itoa(len(additions))
@@ -117,6 +121,7 @@ func (s *Store) Count(ctx context.Context, at time.Time, tally Tally) error {
 }
 
 // Reserve adds an amount to a day's model spend if that keeps it within the limit, and reports whether it did.
+// A lost reply can reserve the amount twice, which errs on the safe side.
 func (s *Store) Reserve(ctx context.Context, at time.Time, amount, limit alert.MicroUSD) (bool, error) {
 	if amount > limit {
 		return false, nil
@@ -150,15 +155,22 @@ type update struct {
 	partition, key string
 	lifetime       time.Duration
 	add, condition string
-	names          map[string]string
-	values         item
+	// once, in place of a condition, keeps the SDK's retry of a lost reply from adding twice, unless another such update came between.
+	once   bool
+	names  map[string]string
+	values item
 }
 
 // add reports whether the condition held.
 func (s *Store) add(ctx context.Context, u update) (bool, error) {
 	u.names["#ttl"], u.values[":ttl"] = TTL, number(s.clock.Now().Add(u.lifetime).Unix())
 	u.names["#schema"], u.values[":schema"] = schemaAttribute, number(SchemaVersion)
-	expression := "SET #ttl = :ttl, #schema = :schema ADD " + u.add
+	set := "#ttl = :ttl, #schema = :schema"
+	if u.once {
+		u.names["#write"], u.values[":write"] = writeAttribute, text(rand.Text())
+		set, u.condition = set+", #write = :write", "attribute_not_exists(#write) OR #write <> :write"
+	}
+	expression := "SET " + set + " ADD " + u.add
 	input := &dynamodb.UpdateItemInput{
 		TableName: &s.table, Key: key(u.partition, u.key), UpdateExpression: &expression,
 		ExpressionAttributeNames: u.names, ExpressionAttributeValues: u.values,

@@ -14,7 +14,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 )
 
-// ErrConflict means that someone else wrote first, and nothing was changed.
+// ErrConflict means that someone else wrote first, and nothing was changed. Rarely, it means that the
+// write landed, its reply was lost, and someone wrote over it before the SDK tried again: so read before repeating it.
 var ErrConflict = errors.New("the item changed since it was read")
 
 // Change is a write that happens only over the version that was read.
@@ -30,6 +31,9 @@ type Change struct {
 
 // Commit makes all the changes or none.
 func (s *Store) Commit(ctx context.Context, changes ...Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
 	writes := make([]types.TransactWriteItem, len(changes))
 	for i, change := range changes {
 		if change.err != nil {

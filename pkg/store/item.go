@@ -41,6 +41,13 @@ func (i item) number(name string) int64 {
 	return n
 }
 
+// name lets an operator find the item.
+func (i item) name() string {
+	var partition, sort string
+	_, _ = attributevalue.Unmarshal(i[PartitionKey], &partition), attributevalue.Unmarshal(i[SortKey], &sort) // keys are strings
+	return partition + "/" + sort
+}
+
 // expired is needed because DynamoDB goes on returning an item for days after its time to live.
 func (i item) expired(now time.Time) bool {
 	ttl := i.number(TTL)
@@ -72,7 +79,7 @@ func decode[T any](stored item) (T, error) {
 	var value T
 	if schema := stored.number(schemaAttribute); schema > SchemaVersion {
 		// Saving it again would drop whatever this release does not know.
-		return value, fmt.Errorf("an item has schema version %d, newer than this release's %d; upgrade SENTINEL", schema, SchemaVersion)
+		return value, fmt.Errorf("item %s has schema version %d, newer than this release's %d; upgrade SENTINEL", stored.name(), schema, SchemaVersion)
 	}
 	var tree map[string]any
 	err := attributevalue.UnmarshalMap(stored, &tree)
@@ -81,7 +88,7 @@ func decode[T any](stored item) (T, error) {
 		err = json.Unmarshal(encoded, &value)
 	}
 	if err != nil {
-		return value, fmt.Errorf("decode an item: %w", err)
+		return value, fmt.Errorf("decode item %s: %w", stored.name(), err)
 	}
 	return value, nil
 }

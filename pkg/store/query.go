@@ -25,6 +25,9 @@ const (
 
 func (s *Store) items(ctx context.Context, q query) iter.Seq2[item, error] {
 	return func(yield func(item, error) bool) {
+		if !fitsKey(q.partition) {
+			return
+		}
 		input := &dynamodb.QueryInput{
 			TableName: &s.table, ScanIndexForward: aws.Bool(false), Limit: aws.Int32(firstPage),
 			KeyConditionExpression:    aws.String("#partition = :partition"),

@@ -87,7 +87,14 @@ func (s Shelf[T]) Update(ctx context.Context, key string, change func(*T) error)
 
 // From lists the records whose key is at least from, highest key first.
 func (s Shelf[T]) From(ctx context.Context, from string) iter.Seq2[Record[T], error] {
-	return decoded[Record[T]](s.store.items(ctx, query{partitionKey: PartitionKey, partition: s.partition, sortKey: SortKey, from: from}))
+	items := s.store.items(ctx, query{partitionKey: PartitionKey, partition: s.partition, sortKey: SortKey, from: from})
+	return func(yield func(Record[T], error) bool) {
+		for record, err := range decoded[Record[T]](items) {
+			if record.Found = err == nil; !yield(record, err) {
+				return
+			}
+		}
+	}
 }
 
 func (s Shelf[T]) encode(record *Record[T]) (item, error) {

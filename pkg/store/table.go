@@ -73,7 +73,13 @@ func TableDefinition(name string) *dynamodb.CreateTableInput {
 	return definition
 }
 
+// fitsKey reports whether DynamoDB takes a name as a key. No item goes by any other, and asking for one is an error.
+func fitsKey(name string) bool { return name != "" && len(name) <= 1024 }
+
 func (s *Store) get(ctx context.Context, partition, sort string) (item, error) {
+	if !fitsKey(partition) || !fitsKey(sort) {
+		return nil, nil
+	}
 	reply, err := s.api.GetItem(ctx, &dynamodb.GetItemInput{TableName: &s.table, Key: key(partition, sort), ConsistentRead: aws.Bool(true)})
 	if err != nil {
 		return nil, fmt.Errorf("read table %s: %w", s.table, err)
