@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
@@ -137,7 +139,7 @@ func (m Model) Ask(ctx context.Context, a *alert.Alert, options []alert.Option) 
 	if err != nil {
 		return alert.Plan{Cost: cost}, err
 	}
-	if usage := reply.Usage; usage != nil {
+	if usage := reply.Usage; usage != nil && aws.ToInt32(usage.InputTokens) > 0 {
 		cost = m.price(int(aws.ToInt32(usage.InputTokens)), int(aws.ToInt32(usage.OutputTokens)))
 	}
 	plan, err := readAnswer(reply, options)
@@ -168,7 +170,10 @@ func ParseAnswer(input []byte, options []alert.Option) (alert.Plan, error) {
 		RootCauseHypothesis, Rationale, FallbackIfRetryFails string
 		RetryAction                                          alert.Action
 	}
-	if err := json.Unmarshal(input, &answer); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(input))
+	// An answer that names a target of its own has reasoned about something other than what would be done.
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&answer); err != nil {
 		return alert.Plan{}, fmt.Errorf("the model's answer is malformed: %w", err)
 	}
 	chosen := slices.IndexFunc(options, func(option alert.Option) bool { return option.Action == answer.RetryAction })
@@ -185,6 +190,8 @@ func ParseAnswer(input []byte, options []alert.Option) (alert.Plan, error) {
 	return plan, nil
 }
 
+// sentence makes the model's words fit for a text, a page or a terminal.
 func sentence(text string) string {
-	return alert.Clip(strings.Join(strings.Fields(redact.String(text)), " "), maxSentence)
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cc, unicode.Bidi_Control) })
+	return alert.Clip(redact.String(strings.Join(words, " ")), maxSentence)
 }

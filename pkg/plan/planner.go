@@ -8,7 +8,6 @@ import (
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/config"
-	"github.com/rrq-factory/sentinel/pkg/redact"
 	"github.com/rrq-factory/sentinel/pkg/store"
 )
 
@@ -29,7 +28,7 @@ type Planner struct {
 func (p Planner) Plan(ctx context.Context, a *alert.Alert, choice alert.Choose) alert.Plan {
 	byRules := func(why string, cost alert.MicroUSD) alert.Plan {
 		plan := ByRules(a, choice.Options)
-		plan.PlannerNote, plan.Cost = alert.Clip(redact.String(why), maxSentence), cost
+		plan.PlannerNote, plan.Cost = sentence(why), cost
 		return plan
 	}
 	if p.Model.Settings.ID == config.NoModel {
