@@ -66,7 +66,7 @@ func (s *Secrets) read(ctx context.Context) (Env, error) {
 		return nil, fmt.Errorf("read secret %s: %w", id, err)
 	}
 	values := Env{}
-	if json.Unmarshal([]byte(aws.ToString(secret.SecretString)), &values) != nil {
+	if json.Unmarshal([]byte(aws.ToString(secret.SecretString)), &values) != nil || values == nil {
 		// The decoder's error can quote the secret, so it is left out.
 		return nil, fmt.Errorf("secret %s is not a JSON object of strings", id)
 	}

@@ -48,10 +48,12 @@ func decode(body string) (Message, error) {
 		return Message{Failed: &wire.FailedInvocation}, nil
 	case message.Schema < 1 || message.Schema > Schema:
 		return Message{}, fmt.Errorf("schema version %d is not one that this release reads", message.Schema)
+	case message.parts() > 1:
+		return Message{}, errors.New("the message holds more than one part")
 	case message.Observation != nil:
-		return Message{Observation: message.Observation, TraceParent: message.TraceParent}, message.Observation.Validate()
+		return message, message.Observation.Validate()
 	case message.Fragment != nil:
-		return Message{Fragment: message.Fragment, TraceParent: message.TraceParent}, message.Fragment.Validate()
+		return message, message.Fragment.Validate()
 	case message.Alert != nil || message.DeadLetter != nil:
 		return message, nil
 	}

@@ -28,3 +28,12 @@ type Message struct {
 	// TraceParent carries the trace across the queue, in the W3C format.
 	TraceParent string `json:"traceParent,omitempty"`
 }
+
+func (m Message) parts() (n int) {
+	for _, set := range []bool{m.Observation != nil, m.Fragment != nil, m.Alert != nil, m.DeadLetter != nil} {
+		if set {
+			n++
+		}
+	}
+	return n
+}
