@@ -26,6 +26,7 @@ func commands(app *App) []section {
 		{"Try it, without an AWS account:", []*cobra.Command{
 			demoCommand(app),
 			scanCommand(app),
+			evalCommand(app),
 			localCommand(app),
 		}},
 		{"Set up:", []*cobra.Command{
