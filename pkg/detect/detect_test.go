@@ -270,6 +270,11 @@ func TestADeclaredFailureIsJudgedAloneAndARefinedVerdictHasANewID(t *testing.T) 
 	assert.Equal(t, "Error: boom for [REDACTED]", strings.Split(told[2].Message, "\n")[0])
 }
 
+func TestACrashAtInitIsNotLaidOnAJobThatThenRan(t *testing.T) {
+	told, _ := deliver(t, inText(append([]line{initReport("init", "error", "Runtime.ExitError")}, during(complete)...)...))
+	assert.Empty(t, told)
+}
+
 func TestJobsThatFailInOneInvocationStayApart(t *testing.T) {
 	told, _ := deliver(t, inText(start, logged("[worker][a-1] FAILED: boom"), logged("[worker][b-2] FAILED: boom"), thrown("Error", "two failed"), end, report))
 	require.Len(t, told, 2)

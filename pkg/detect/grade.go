@@ -101,7 +101,7 @@ func (r *Reader) takeApplication(u *run, line *logline.Line) {
 		return
 	default:
 		// Success matters only as the answer to an error, which a run that began at START would have seen.
-		if (!u.Started || len(u.Findings) > 0) && line.Level != logline.Warn && tellsOfSuccess(r.words.of(opening(tags.rest))) {
+		if (!u.Started || len(u.Findings) > 0) && tellsOfSuccess(r.words.of(opening(tags.rest))) {
 			u.SucceededAt = max(u.SucceededAt, r.now)
 			u.Findings = slices.DeleteFunc(u.Findings, func(f Finding) bool { return f.Grade == Suspect })
 		}
@@ -114,8 +114,10 @@ func (r *Reader) takeApplication(u *run, line *logline.Line) {
 func (r *Reader) takeError(u *run, f Finding, line *logline.Line) {
 	message := line.Message()
 	// Node's JSON format writes a thrown error just as it does a logged one, so that is never noise.
-	if !strings.HasPrefix(line.Text, `{"errorType":`) && r.words.of(opening(message)).hasAny(noise) {
-		return
+	if !strings.HasPrefix(line.Text, `{"errorType":`) {
+		if text := r.words.of(opening(message)); text.hasAny(noise) || promisesMore(text) {
+			return
+		}
 	}
 	text := r.words.of(message)
 	if f.Signature = match(text); f.Signature == "" && !text.hasAny(trouble) {

@@ -164,10 +164,6 @@ func (v Invocation) Fragment() bool {
 		!v.Started && (v.EndedFrom != 0 || v.SucceededAt != 0)
 }
 
-func (v Invocation) failed() bool {
-	return slices.ContainsFunc(v.Findings, func(f Finding) bool { return f.Grade == Terminal })
-}
-
 // Validate reports why a summary that came off a queue cannot be taken in.
 func (v Invocation) Validate() error {
 	switch {

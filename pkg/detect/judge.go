@@ -46,6 +46,9 @@ func (v Invocation) standing(now time.Time) []Finding {
 	for _, f := range v.Findings {
 		switch f.Grade {
 		case Terminal:
+			if !v.fatal(f) {
+				continue
+			}
 			if v.KitOK && !f.Final {
 				f.Grade = Survived
 			}
@@ -67,6 +70,14 @@ func (v Invocation) standing(now time.Time) []Finding {
 	slices.SortFunc(standing, compareFindings)
 	return standing
 }
+
+// fatal reports whether f ended the invocation. Lambda initialises again
+// after a crash, and a job that is named later shows that it got past that.
+func (v Invocation) fatal(f Finding) bool {
+	return f.Grade == Terminal && (!f.Init || f.JobID != "" || v.Job.ID == "")
+}
+
+func (v Invocation) failed() bool { return slices.ContainsFunc(v.Findings, v.fatal) }
 
 // unanswered reports whether f is an error that no success is known to have followed.
 func (v Invocation) unanswered(f Finding) bool { return f.Grade == Suspect && f.At > v.SucceededAt }
@@ -95,7 +106,7 @@ func (v Invocation) explain(f Finding) Finding {
 		return f
 	}
 	for _, cause := range v.Findings {
-		if !v.unanswered(cause) || v.jobOf(cause) != v.jobOf(f) || max(f.At-cause.At, cause.At-f.At) > causeWindow {
+		if gap := f.At - cause.At; gap < 0 || gap > causeWindow || !v.unanswered(cause) || v.jobOf(cause) != v.jobOf(f) {
 			continue
 		}
 		if cause.Signature != "" || f.Signature == runtimeExit {

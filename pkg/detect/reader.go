@@ -7,6 +7,7 @@ import (
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/logline"
+	"github.com/rrq-factory/sentinel/pkg/redact"
 )
 
 const (
@@ -122,7 +123,7 @@ func (r *Reader) emit(u *run) {
 	if len(v.Findings) > 0 || v.Fragment() {
 		// This one may be kept for long, and must not hold on to the text that it came from.
 		v.RequestID, v.Job.ID, v.InputDigest = strings.Clone(v.RequestID), strings.Clone(v.Job.ID), strings.Clone(v.InputDigest)
-		if v.RequestID != "" && !alert.ValidID(v.RequestID) {
+		if v.RequestID != "" && (!alert.ValidID(v.RequestID) || redact.String(v.RequestID) != v.RequestID) {
 			v.RequestID = alert.Digest(v.RequestID)
 		}
 		for i := range v.Findings {

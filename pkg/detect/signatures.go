@@ -36,7 +36,7 @@ const (
 )
 
 var (
-	throttled   = phrases("throttl", "too many requests", "toomanyrequests", "rate exceeded", "too many tokens", " 429 ")
+	throttled   = slices.Concat(statuses(429), phrases("throttl", "too many requests", "toomanyrequests", "rate exceeded", "too many tokens"))
 	denied      = phrases("accessdenied", "access denied", "not authorized to perform")
 	dynamoWrite = phrases("putitem", "updateitem", "batchwrite", "transactwrite", "putcommand", "updatecommand")
 	s3Write     = phrases("putobject", "uploadpart", "multipartupload", "multipart upload", "lib storage", "s3 upload", "upload to s3", "uploading to s3", "s3 put", "s3 write", "write to s3", "s3uploadfailed")
@@ -51,8 +51,10 @@ var signatures = []signature{
 	{name: timeout, kind: alert.LambdaTimeout, any: phrases("^ sandbox timedout")},
 
 	{name: "broken-package", lasting: true, blame: deployment, atInit: true, any: phrases(
-		"importmoduleerror", "handlernotfound", "usercodesyntaxerror", "malformedhandlername", "invalidentrypoint", "exec format error")},
-	{name: "extension-failure", blame: deployment, atInit: true, any: phrases("^ extension ")},
+		"importmoduleerror", "handlernotfound", "usercodesyntaxerror", "malformedhandlername", "invalidentrypoint", "exec format error",
+		"find valid bootstrap", "fork exec var task bootstrap")},
+	{name: "extension-failure", blame: deployment, atInit: true, any: phrases(
+		"extension crash", "extension initerror", "extension launcherror", "extension exiterror")},
 	{name: "missing-dependency", lasting: true, blame: deployment, any: phrases(
 		"error while loading shared libraries", "cannot find module", "cannot find package", "module not found", "no module named",
 		"could not find chrom", "cannot find ffmpeg", "command not found", "executable file not found", "executable doesn t exist",
@@ -60,7 +62,13 @@ var signatures = []signature{
 	{name: "missing-program", lasting: true, blame: deployment, any: phrases(" enoent ", " eacces "), with: phrases(" spawn")},
 	{name: "disk-full", lasting: true, blame: deployment, any: phrases("enospc", "no space left on device")},
 	{name: "read-only-disk", lasting: true, blame: deployment, any: phrases(" erofs ", "read only file system")},
+	// Ahead of the services, whose names the stack of such an error may hold.
+	{name: "code-defect", lasting: true, any: phrases(
+		"referenceerror", "cannot read propert", "is not a function", "is not iterable", "maximum call stack",
+		"nil pointer dereference", "index out of range", "assignment to entry in nil map",
+		" keyerror", "attributeerror", " nameerror", " indexerror", "zerodivisionerror")},
 
+	{name: "google-rate-limit", blame: upstream, any: phrases("ratelimitexceeded")},
 	{name: "youtube-quota", lasting: true, blame: upstream, any: phrases(
 		"youtube quota", "getting started quota", "uploadlimitexceeded", "exceeded the number of videos", "dailylimitexceeded", " quotaexceeded ",
 		"cannot be completed because you have exceeded")},
@@ -81,6 +89,8 @@ var signatures = []signature{
 		"quota", "credits", "plan limit", "character limit", "usage limit", "accounts exhausted", "accounts are exhausted", "payment required", " 402 ")},
 	{name: "voice-credits", kind: alert.VoiceQuota, lasting: true, blame: upstream, any: phrases(
 		"status quota exceeded", "code quota exceeded", "exceeds your quota of", "credits are required for this request")},
+	// No other provider answers a spent quota with these.
+	{name: "voice-refused", kind: alert.VoiceQuota, lasting: true, blame: upstream, any: phrases("quota exceeded", "insufficient credits"), with: statuses(401, 402)},
 
 	{name: "bedrock-throttle", blame: upstream, any: throttled, with: phrases("bedrock", "invokemodel", "converse", "too many tokens", "wait before trying again")},
 	{name: "dynamo-capacity", kind: alert.DynamoThrottle, blame: upstream, any: phrases(
@@ -93,7 +103,8 @@ var signatures = []signature{
 		"one or more parameter values were invalid", "invalid updateexpression", "removeundefinedvalues", "transactioncanceled")},
 	{name: "dynamo-write-invalid", kind: alert.DynamoWriteFailure, lasting: true, any: phrases(
 		"validationexception", "resourcenotfound", "resource not found", "does not match the schema"), with: dynamoWrite},
-	{name: "dynamo-write", kind: alert.DynamoWriteFailure, any: slices.Concat(dynamoWrite, phrases("dynamodb write", "write to dynamo", "unprocesseditems"))},
+	{name: "dynamo-write", kind: alert.DynamoWriteFailure, any: slices.Concat(dynamoWrite, phrases("unprocesseditems"))},
+	{name: "dynamo-save", kind: alert.DynamoWriteFailure, any: phrases("dynamo"), with: phrases(" write ", " writing ", " update ", " put ", " save ")},
 
 	{name: "expired-url", lasting: true, any: phrases("request has expired", "provided token has expired", "url has expired", "url expired", "expired presigned")},
 	{name: "s3-write-refused", kind: alert.S3UploadFailure, lasting: true, blame: deployment, with: s3Write, any: slices.Concat(denied, phrases(
@@ -129,10 +140,7 @@ var signatures = []signature{
 		"validationexception", "validationerror", "zoderror", "resourcenotfound", "nosuchbucket", "bucket does not exist", "does not match the schema",
 		"responsesizetoolarge", "requestentitytoolarge", "payload size exceeded", "bad request", "forbidden", "on demand throughput isn"))},
 	{name: "missing-setting", lasting: true, blame: deployment, any: phrases(" env var", "environment variable"), with: phrases("missing", "not set", "required", "not defined")},
-	{name: "code-defect", lasting: true, any: phrases(
-		"typeerror", "referenceerror", "cannot read propert", "is not a function", "is not iterable", "maximum call stack",
-		"nil pointer dereference", "index out of range", "assignment to entry in nil map",
-		" keyerror", "attributeerror", " nameerror", " indexerror", "zerodivisionerror")},
+	{name: "type-error", lasting: true, any: phrases("typeerror")},
 
 	// No signature at all: an error that is not recognised still says more than the bare exit that follows it.
 	{name: ""},

@@ -21,9 +21,6 @@ var noise = phrases(
 	"connect to the bus", " dbus ", "gpu init", "gpu process", "gpu memory buffer", "fontconfig", "devtools listening",
 	// How a duplicate delivery is meant to be dropped.
 	"conditionalcheckfailed", "conditional request failed",
-	// The worker says that it carries on.
-	" retrying in ", " retrying $", " retrying attempt ", " retrying with ", " retrying 1 ", " retrying 2 ", " will retry", "falling back",
-	"non fatal", " ignoring ", " ignored ", " continuing ",
 )
 
 // trouble is the vocabulary without which an error-level line that matches no signature is mere output.
@@ -45,14 +42,21 @@ var (
 		" failed ", " failure ", " with error", " status error", " not ", " false ", " abort", " cancel",
 		" clean", " closed ", " closing ", " flush", " shutdown ", " teardown ", " rollback ", " released ",
 	)
-	fallback = phrases("falling back", "fallback", "switching to", "switched to")
-	voice    = phrases("elevenlabs", "eleven labs")
+	carriesOn = phrases(" retrying ", " will retry", "trying again", "falling back", "non fatal", " ignoring ", " ignored ", " continuing ")
+	givesUp   = phrases("not retrying", "after retrying", "before trying again", "not continuing", "giving up", "gave up", "exhausted")
+	fallback  = phrases("falling back", "fallback", "switching to", "switched to")
+	voice     = phrases("elevenlabs", "eleven labs")
 )
 
 // parts are the pieces of a job that a worker can lose and still finish.
 var parts = []string{"asset", "beat", "chart", "clip", "image", "item", "scene", "section", "segment", "slide", "thumbnail"}
 
-func tellsOfSuccess(text *words) bool { return text.hasAny(success) && !text.hasAny(notSuccess) }
+func tellsOfSuccess(text *words) bool {
+	return text.hasAny(success) && !text.hasAny(notSuccess) || promisesMore(text)
+}
+
+// promisesMore knows a worker that says it is not done yet. If it fails after all, it will say so again.
+func promisesMore(text *words) bool { return text.hasAny(carriesOn) && !text.hasAny(givesUp) }
 
 // declaresFailure knows "FAILED: why" and "All 3 attempts failed".
 func declaresFailure(text string) bool {

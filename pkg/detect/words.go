@@ -70,7 +70,8 @@ var folded = func() (table [256]byte) {
 
 // of replaces w with the folded form of text, reusing its storage.
 func (w *words) of(text string) *words {
-	out := append(w.text[:0], "^ "...)
+	out := w.text[:0]
+	out = append(out, "^ "...)
 	if len(text) > searchedHead+searchedTail {
 		out = fold(out, text[:searchedHead])
 		text = text[len(text)-searchedTail:]

@@ -110,11 +110,11 @@ func (l *Line) Message() string {
 	message := l.Text
 	if l.escaped {
 		message = unescape(message)
-	} else if brace := strings.Index(message, `{"errorType":`); brace >= 0 && (brace == 0 || l.Kind == Uncaught) {
+	} else if brace := strings.Index(message, `{"error`); brace >= 0 && (brace == 0 || l.Kind == Uncaught) {
 		// Node writes an error as an object. Its gist goes first, for whoever reads only one line.
 		var object Line
 		object.parseJSON(message[brace:])
-		message = object.gist() + "\n" + message
+		message = strings.TrimPrefix(object.gist()+"\n"+message, "\n")
 	}
 	for _, field := range [...]string{l.gist(), unescape(l.stack)} {
 		if !strings.Contains(message, field) {

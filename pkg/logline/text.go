@@ -28,11 +28,7 @@ func (l *Line) parsePlatform(text string) bool {
 			l.Outcome.parse(rest)
 		}
 	case "RequestId:":
-		id, rest := cutField(rest)
-		if !strings.HasPrefix(rest, "Error: ") && !strings.HasPrefix(rest, "Process exited") {
-			return false
-		}
-		l.Kind, l.RequestID, l.Text = Exited, id, rest
+		return l.parseDeath(cutField(rest))
 	case "INIT_REPORT", "RESTORE_REPORT":
 		l.Kind = InitReport
 		l.Outcome.parse(rest)
@@ -45,9 +41,24 @@ func (l *Line) parsePlatform(text string) bool {
 	return true
 }
 
+// parseDeath reads the sentences in which the platform tells, after a request id, how it lost the runtime.
+func (l *Line) parseDeath(id, sentence string) bool {
+	switch cause := strings.TrimPrefix(sentence, "Error: "); {
+	case strings.HasPrefix(cause, "Task timed out after "):
+		l.Kind = TimedOut
+	case strings.HasPrefix(cause, "Runtime exited"), strings.HasPrefix(cause, "Runtime failed"), strings.HasPrefix(cause, "Process exited "),
+		strings.HasPrefix(cause, "fork/exec "), strings.HasPrefix(cause, "Couldn't find valid bootstrap"):
+		l.Kind = Exited
+	default:
+		return false
+	}
+	l.Level, l.RequestID, l.Text = Error, id, sentence
+	return true
+}
+
 func (l *Line) levelPlatform() {
 	l.Level = Info
-	if l.Kind == Exited || l.Kind == TimedOut || l.Outcome.Failed() {
+	if l.Outcome.Failed() {
 		l.Level = Error
 	}
 }
@@ -99,10 +110,7 @@ func (l *Line) parseNode(text string) bool {
 	case level != NoLevel:
 		l.RequestID, l.Level, l.Text = id, level, message
 		l.markUncaught()
-	case strings.HasPrefix(rest, "Task timed out after "):
-		l.Kind, l.RequestID, l.Text = TimedOut, id, rest
-		l.levelPlatform()
-	default:
+	case !l.parseDeath(id, rest):
 		l.Text = skipBlanks(text[len(stamp):])
 	}
 	return true
@@ -113,7 +121,7 @@ func (l *Line) markUncaught() {
 	if l.Level < Error {
 		return
 	}
-	for _, opening := range [...]string{"Invoke Error", "Uncaught Exception", "Unhandled Promise Rejection", "Init Error"} {
+	for _, opening := range [...]string{"Invoke Error", "Uncaught Exception", "Unhandled Promise Rejection", "Init Error", `{"errorType":"Runtime.`} {
 		if strings.HasPrefix(l.Text, opening) {
 			l.Kind = Uncaught
 		}
