@@ -14,6 +14,6 @@ func main() {
 	runtime.GOMAXPROCS(1)
 	// Almost nothing outlives an event, so collect seldom, but keep well inside the smallest memory size.
 	debug.SetGCPercent(400)
-	debug.SetMemoryLimit(40 << 20)
+	debug.SetMemoryLimit(36 << 20)
 	deploy.Start(forwarder.New)
 }

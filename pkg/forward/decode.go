@@ -91,9 +91,9 @@ func (c capped) Write(p []byte) (int, error) {
 
 func parseBatch(plain []byte) (batch, error) {
 	// Records are separated by commas, so counting those bounds what decoding in one go can allocate.
-	if bytes.Count(plain, []byte{','}) < maxRecords {
+	if bytes.Count(plain, []byte{','}) < 3*maxRecords {
 		var b batch
-		if json.Unmarshal(plain, &b) == nil {
+		if json.Unmarshal(plain, &b) == nil && len(b.Events) <= maxRecords {
 			return b, nil
 		}
 	}

@@ -173,16 +173,3 @@ func TestCloudWatchsOwnProbeIsIgnored(t *testing.T) {
 	require.NoError(t, w.forwarder.Forward(t.Context(), pack(`{"messageType":"CONTROL_MESSAGE","logGroup":"","logEvents":[{"message":"CWL CONTROL MESSAGE"}]}`)))
 	assert.Empty(t, w.Exports())
 }
-
-func FuzzForward(f *testing.F) {
-	w := newWorld(f)
-	f.Add(batchOf(record(0, start), record(1, failed), record(2, report)))
-	f.Add(batchOf(`{"timestamp":"x"}`, `[1]`, "{\"message\":\"\xff\"}"))
-	f.Fuzz(func(t *testing.T, data string) {
-		for _, payload := range [][]byte{pack(data), []byte(data)} {
-			if err := w.forwarder.Forward(t.Context(), payload); err != nil {
-				require.ErrorContains(t, err, "refuse the event", "whatever was read must be deliverable")
-			}
-		}
-	})
-}

@@ -44,7 +44,7 @@ func node(level, message string) string {
 // world is a forwarder with the embedded AWS as its queue and its collector.
 type world struct {
 	*localaws.Cloud
-	t         testing.TB
+	t         *testing.T
 	clock     *clockwork.FakeClock
 	config    *config.Config
 	env       deploy.Env
@@ -53,7 +53,7 @@ type world struct {
 	forwarder *forward.Forwarder
 }
 
-func newWorld(t testing.TB) *world {
+func newWorld(t *testing.T) *world {
 	t.Helper()
 	w := &world{t: t, clock: clockwork.NewFakeClockAt(epoch.Add(time.Minute))}
 	w.Cloud = localaws.New(t, w.clock)

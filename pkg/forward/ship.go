@@ -28,7 +28,7 @@ const (
 	briefPatience = 250 * time.Millisecond
 
 	// requestRecords bounds the memory that a request's encoding takes.
-	requestRecords = 1000
+	requestRecords = 2500
 	// A refusal as too large lowers the size of later requests, but not below smallestLimit.
 	smallestLimit = 64 << 10
 	// A record is not shortened below shortestBody: its size cannot be the trouble.
