@@ -11,11 +11,17 @@ import (
 type Component struct {
 	Name string `yaml:"-"`
 
-	Lambda     *Lambda     `yaml:"lambda"`
-	EC2        *EC2        `yaml:"ec2"`
-	Workflow   *Workflow   `yaml:"workflow"`
-	Table      *Table      `yaml:"table"`
-	Bucket     *Bucket     `yaml:"bucket"`
+	// Lambda is a worker function.
+	Lambda *Lambda `yaml:"lambda"`
+	// EC2 is a kind of instance that does one job and ends.
+	EC2 *EC2 `yaml:"ec2"`
+	// Workflow is an Inngest function.
+	Workflow *Workflow `yaml:"workflow"`
+	// Table is a DynamoDB table whose writes are watched.
+	Table *Table `yaml:"table"`
+	// Bucket is an S3 bucket in which jobs must leave assets.
+	Bucket *Bucket `yaml:"bucket"`
+	// ElevenLabs is a set of voice accounts.
 	ElevenLabs *ElevenLabs `yaml:"elevenlabs"`
 
 	// Step is the number of the job's step at which this component works.
@@ -38,6 +44,9 @@ const (
 	KindBucket     Kind = "bucket"
 	KindElevenLabs Kind = "elevenlabs"
 )
+
+// Kinds lists every Kind.
+var Kinds = []Kind{KindLambda, KindEC2, KindWorkflow, KindTable, KindBucket, KindElevenLabs}
 
 // Kind is empty for the zero Component.
 func (c Component) Kind() Kind {
@@ -102,6 +111,7 @@ type EC2 struct {
 
 // Workflow is an Inngest function.
 type Workflow struct {
+	// Function is the function's id, without the app's prefix.
 	Function string `yaml:"function" jsonschema:"required"`
 	// Event is the name of the event that starts it.
 	Event string `yaml:"event"`
@@ -121,27 +131,33 @@ type Workflow struct {
 
 // Follows expects a completed run soon after another workflow reports work for it.
 type Follows struct {
+	// Component is the workflow component that comes first.
 	Component string `yaml:"component" jsonschema:"required"`
 	// When is the field of that workflow's output that is above zero when there is work.
-	When   string   `yaml:"when" jsonschema:"required"`
+	When string `yaml:"when" jsonschema:"required"`
+	// Within is how soon the run must complete.
 	Within Duration `yaml:"within"`
 }
 
 // Table is a DynamoDB table whose writes are watched.
 type Table struct {
+	// Name is the table's name.
 	Name string `yaml:"name" jsonschema:"required"`
 }
 
 // Bucket is an S3 bucket in which jobs must leave assets.
 type Bucket struct {
-	Name   string  `yaml:"name" jsonschema:"required"`
+	// Name is the bucket's name.
+	Name string `yaml:"name" jsonschema:"required"`
+	// Assets are the objects that each job must leave.
 	Assets []Asset `yaml:"assets" jsonschema:"required"`
 }
 
 // Asset is an object that must exist, and not be empty, once its producer's step is done.
 type Asset struct {
 	// Key holds {jobId} where the job's id goes.
-	Key      string `yaml:"key" jsonschema:"required"`
+	Key string `yaml:"key" jsonschema:"required"`
+	// Producer is the lambda component that writes it.
 	Producer string `yaml:"producer" jsonschema:"required"`
 }
 
@@ -152,7 +168,8 @@ func (a Asset) KeyFor(jobID string) string { return strings.ReplaceAll(a.Key, "{
 type ElevenLabs struct {
 	// Accounts are ids. Each one's key is the secret ELEVENLABS_API_KEY_<id>.
 	Accounts []string `yaml:"accounts" jsonschema:"required"`
-	URL      string   `yaml:"url"`
+	// URL is the base of the API.
+	URL string `yaml:"url"`
 	// NearLimit is the share of an account's quota, from 0 to 1, at which it counts as nearly spent.
 	NearLimit float64 `yaml:"nearLimit"`
 	// UsageTable is the host's table in which a spent account is marked.

@@ -21,17 +21,26 @@ type Config struct {
 	Modes map[alert.Type]alert.Mode `yaml:"modes"`
 	// Severities overrides the severity of single alert types. A failure that the worker survived stays MEDIUM.
 	Severities map[alert.Type]alert.Severity `yaml:"severities"`
-	Operator   Operator                      `yaml:"operator"`
+	// Operator is whoever runs SENTINEL, and hears of what no tenant owns.
+	Operator Operator `yaml:"operator"`
 	// Components are the things watched, by name.
 	Components map[string]Component `yaml:"components" jsonschema:"required"`
-	Host       Host                 `yaml:"host"`
-	Inngest    *Inngest             `yaml:"inngest"`
-	Model      Model                `yaml:"model"`
-	Limits     Limits               `yaml:"limits"`
-	Brief      Brief                `yaml:"brief"`
-	Telemetry  Telemetry            `yaml:"telemetry"`
-	Tables     Tables               `yaml:"tables"`
-	Deploy     Deploy               `yaml:"deploy"`
+	// Host describes the watched platform's own tables.
+	Host Host `yaml:"host"`
+	// Inngest locates the workflow engine. Workflow components and RERUN_WORKFLOW need it.
+	Inngest *Inngest `yaml:"inngest"`
+	// Model is the Bedrock model that plans recoveries.
+	Model Model `yaml:"model"`
+	// Limits bound what SENTINEL does.
+	Limits Limits `yaml:"limits"`
+	// Brief schedules the morning brief.
+	Brief Brief `yaml:"brief"`
+	// Telemetry shapes the OTLP export.
+	Telemetry Telemetry `yaml:"telemetry"`
+	// Tables names SENTINEL's own two tables.
+	Tables Tables `yaml:"tables"`
+	// Deploy holds what only the stack reads.
+	Deploy Deploy `yaml:"deploy"`
 
 	source []byte
 	origin origin
@@ -41,6 +50,7 @@ type Config struct {
 type Operator struct {
 	// Phone is a number in international form, such as "+1 202 555 0100".
 	Phone string `yaml:"phone"`
+	// Email is one address. Its owner must confirm the subscription once.
 	Email string `yaml:"email"`
 	// Channel is where alerts without an owner are filed.
 	Channel string `yaml:"channel"`
@@ -52,7 +62,9 @@ type Operator struct {
 
 // Inngest locates the workflow engine's REST API.
 type Inngest struct {
+	// App is the app's id.
 	App string `yaml:"app" jsonschema:"required"`
+	// URL is the base of the REST API.
 	URL string `yaml:"url"`
 	// Environment selects a branch environment.
 	Environment string `yaml:"environment"`
@@ -64,7 +76,8 @@ const NoModel = "none"
 // Model is the Bedrock model that plans recoveries.
 type Model struct {
 	// ID is a model or inference profile id, or "none" to plan by rules alone.
-	ID      string   `yaml:"id"`
+	ID string `yaml:"id"`
+	// Timeout is how long the model may take before the rules plan instead.
 	Timeout Duration `yaml:"timeout"`
 	// DailyBudget is in US dollars a UTC day. Past it, the rules plan.
 	DailyBudget float64 `yaml:"dailyBudget"`
@@ -81,14 +94,18 @@ type Limits struct {
 	// QuietSpell is the gap after which a failure's return is a new alert.
 	QuietSpell Duration `yaml:"quietSpell"`
 	// Flaps is the number of quick returns at which a failure is escalated instead of fixed again.
-	Flaps                   int `yaml:"flaps"`
+	Flaps int `yaml:"flaps"`
+	// InvestigationsPerMinute is how many alerts may be planned in a minute. The rest wait.
 	InvestigationsPerMinute int `yaml:"investigationsPerMinute"`
-	RelaunchesPerJob        int `yaml:"relaunchesPerJob"`
-	RelaunchesPerDay        int `yaml:"relaunchesPerDay"`
+	// RelaunchesPerJob is how many replacement instances one job may get.
+	RelaunchesPerJob int `yaml:"relaunchesPerJob"`
+	// RelaunchesPerDay is how many replacement instances the deployment may launch in a day.
+	RelaunchesPerDay int `yaml:"relaunchesPerDay"`
 	// TextsPerHour is for each channel. The rest of that hour's texts are folded into one.
 	TextsPerHour int `yaml:"textsPerHour"`
 	// SharedCauseJobs is how many jobs must fail alike, within the window, to count as one cause.
-	SharedCauseJobs   int      `yaml:"sharedCauseJobs"`
+	SharedCauseJobs int `yaml:"sharedCauseJobs"`
+	// SharedCauseWindow is the time within which those jobs must fail.
 	SharedCauseWindow Duration `yaml:"sharedCauseWindow"`
 	// MetricsEvery is how often the paid CloudWatch metrics are read.
 	MetricsEvery Duration `yaml:"metricsEvery"`
@@ -111,14 +128,18 @@ type Telemetry struct {
 	// Headers are sent with every request.
 	Headers map[string]string `yaml:"headers"`
 	// MaxPayloadBytes caps one request before compression.
-	MaxPayloadBytes int    `yaml:"maxPayloadBytes"`
-	Service         string `yaml:"service"`
-	Environment     string `yaml:"environment"`
+	MaxPayloadBytes int `yaml:"maxPayloadBytes"`
+	// Service is the service.name of the workers' logs.
+	Service string `yaml:"service"`
+	// Environment is sent as deployment.environment.
+	Environment string `yaml:"environment"`
 }
 
 // Tables names SENTINEL's own two tables.
 type Tables struct {
-	Alerts     string `yaml:"alerts"`
+	// Alerts holds the alerts and the rest of SENTINEL's state.
+	Alerts string `yaml:"alerts"`
+	// Heartbeats holds the instances' heartbeats.
 	Heartbeats string `yaml:"heartbeats"`
 }
 
@@ -182,6 +203,9 @@ func (c *Config) Names() Names {
 		MetricNamespace: "Sentinel/" + c.Name,
 	}
 }
+
+// Functions lists the four functions.
+func (n Names) Functions() []string { return []string{n.Forwarder, n.Poller, n.Handler, n.Brief} }
 
 // WorkBucket names the bucket of saved inputs and receipts. Bucket names are global, hence the suffix.
 func (c *Config) WorkBucket(account, region string) string {

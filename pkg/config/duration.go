@@ -32,5 +32,8 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
+// String is the shortest spelling, such as 15m or 1h30m.
+func (d Duration) String() string { return str2duration.String(d.Duration) }
+
 // MarshalText implements encoding.TextMarshaler.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }

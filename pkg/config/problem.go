@@ -29,6 +29,9 @@ func (p *Problem) Error() string {
 // Problem blames a key, for checks that need more than the file itself.
 func (c *Config) Problem(key, reason string) error { return c.origin.problem(key, reason) }
 
+// Line is where a key, given as a dotted path, is written in [Config.Source]. It is 0 for a key that is absent.
+func (c *Config) Line(key string) int { return c.origin.lines[key] }
+
 // origin remembers where each key was written.
 type origin struct {
 	filename string

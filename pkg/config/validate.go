@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -17,6 +18,14 @@ const LongestWorker = 28 * time.Minute
 
 var deploymentName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,23}$`)
 
+// CheckName says why a deployment cannot have a name.
+func CheckName(name string) error {
+	if !deploymentName.MatchString(name) {
+		return errors.New("must be at most 24 lower-case letters, digits and hyphens, starting with a letter")
+	}
+	return nil
+}
+
 // actionsByKind lists what can be done about each kind of component.
 var actionsByKind = map[Kind][]alert.Action{
 	KindLambda:   {alert.RestartLambda, alert.RotateAccount, alert.RetryS3Write, alert.RerunWorkflow, alert.SkipStep, alert.AbortJob},
@@ -25,7 +34,9 @@ var actionsByKind = map[Kind][]alert.Action{
 }
 
 func (c *Config) validate(p *problems) {
-	p.require(deploymentName.MatchString(c.Name), "name", "must be at most 24 lower-case letters, digits and hyphens, starting with a letter")
+	if err := CheckName(c.Name); err != nil {
+		p.add("name", err.Error())
+	}
 	p.require(alert.ValidID(c.Operator.Channel), "operator.channel", "must be a plain name without spaces")
 	p.require(c.Limits.Deadline.Duration >= 2*alert.SweepMargin, "limits.deadline", "must be at least 6 minutes, since alerts are swept every 2")
 	p.require(c.Limits.SharedCauseJobs >= 2, "limits.sharedCauseJobs", "must be at least 2")
@@ -106,9 +117,7 @@ func (c *Config) validateComponent(p *problems, component Component) {
 	key += "." + string(component.Kind())
 	switch component.Kind() {
 	case KindLambda:
-		names := c.Names()
-		own := []string{names.Forwarder, names.Poller, names.Handler, names.Brief}
-		lambda := component.Lambda
+		own, lambda := c.Names().Functions(), component.Lambda
 		p.require(!slices.Contains(own, lambda.Function) && !slices.Contains(own, strings.TrimPrefix(lambda.LogGroup, "/aws/lambda/")),
 			key, "is one of SENTINEL's own functions; forwarding its logs would loop without end")
 		p.require(!strings.ContainsAny(lambda.Function, ":/ *"), key+".function", "must be the function's plain name, not an ARN or an alias")
