@@ -30,11 +30,14 @@ func commands(app *App) []section {
 			localCommand(app),
 		}},
 		{"Set up:", []*cobra.Command{
-			// init, validate, doctor
+			initCommand(app),
+			validateCommand(app),
 			dashboardsCommand(app),
 		}},
 		{"Operate:", []*cobra.Command{
-			// status, alerts
+			statusCommand(app), alertsCommand(app), showCommand(app),
+			ackCommand(app), resolveCommand(app), approveCommand(app), rejectCommand(app),
+			pauseCommand(app), resumeCommand(app), silenceCommand(app), redriveCommand(app),
 			briefCommand(app),
 		}},
 		{"Workers:", []*cobra.Command{

@@ -25,6 +25,10 @@ type Function struct {
 	Environment map[string]string
 	LogGroup    string // default /aws/lambda/NAME
 	LogFormat   string // "Text", the default, or "JSON"
+	// SystemLogLevel and ApplicationLogLevel are such as "WARN", and go with the JSON format.
+	SystemLogLevel, ApplicationLogLevel string
+	// OnFailure is the ARN of the destination of failed asynchronous invocations.
+	OnFailure string
 }
 
 // Invocation is one run of a function.
@@ -103,6 +107,14 @@ func (c *Cloud) routeLambda(r *request) action {
 	case len(path) == 3 && path[2] == "configuration" && r.Method == http.MethodGet:
 		r.call.Operation = "GetFunctionConfiguration"
 		return c.withFunction(r, r.call.Operation, path[1], func(f Function) reply { return jsonReply(f.configuration()) })
+	case len(path) == 3 && path[2] == "event-invoke-config" && r.Method == http.MethodGet:
+		r.call.Operation = "GetFunctionEventInvokeConfig"
+		return c.withFunction(r, r.call.Operation, path[1], func(f Function) reply {
+			if f.OnFailure == "" {
+				return r.fail(http.StatusNotFound, "ResourceNotFoundException", "The function doesn't have an EventInvokeConfig")
+			}
+			return jsonReply(object{"DestinationConfig": object{"OnFailure": object{"Destination": f.OnFailure}}})
+		})
 	default:
 		return r.unsupported()
 	}
@@ -203,8 +215,10 @@ func (f Function) configuration() object {
 		"Runtime":      cmp.Or(f.Runtime, "provided.al2023"),
 		"Timeout":      int(cmp.Or(f.Timeout, 3*time.Second).Seconds()),
 		"LoggingConfig": object{
-			"LogGroup":  cmp.Or(f.LogGroup, "/aws/lambda/"+f.Name),
-			"LogFormat": cmp.Or(f.LogFormat, "Text"),
+			"LogGroup":            cmp.Or(f.LogGroup, "/aws/lambda/"+f.Name),
+			"LogFormat":           cmp.Or(f.LogFormat, "Text"),
+			"SystemLogLevel":      optional(f.SystemLogLevel),
+			"ApplicationLogLevel": optional(f.ApplicationLogLevel),
 		},
 	}
 	if len(f.Environment) > 0 {

@@ -263,6 +263,8 @@ func (c *Cloud) describeSMSAccount(r *request) reply {
 		return r.result(leaf("IsInSandbox", account.InSandbox))
 	case "CheckIfPhoneNumberIsOptedOut":
 		return r.result(leaf("isOptedOut", slices.Contains(account.OptedOut, r.form.Get("phoneNumber"))))
+	case "ListPhoneNumbersOptedOut":
+		return r.result(elements("phoneNumbers", account.OptedOut, func(phone string) markup { return leaf("member", phone) }))
 	case "ListSMSSandboxPhoneNumbers":
 		return r.result(elements("PhoneNumbers", slices.Concat(account.VerifiedNumbers, account.PendingNumbers), func(phone string) markup {
 			status := "Verified"
