@@ -28,7 +28,7 @@ import (
 const (
 	standardInput = "-"
 	// scanMemory has garbage collected sooner when a log that is all failures fills the scanner's tables.
-	scanMemory = 60 << 20
+	scanMemory = 42 << 20
 )
 
 func scanCommand(app *App) *cobra.Command {

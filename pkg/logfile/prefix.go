@@ -1,6 +1,7 @@
 package logfile
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -69,7 +70,7 @@ func writtenByRuntime(text string) bool {
 func hasLevelColumn(text string) bool {
 	id, rest, _ := strings.Cut(text, "\t")
 	level, _, _ := strings.Cut(rest, "\t")
-	return !strings.Contains(id, " ") && strings.Contains(" TRACE DEBUG INFO WARN ERROR FATAL ", " "+level+" ")
+	return !strings.Contains(id, " ") && slices.Contains([]string{"TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"}, level)
 }
 
 // tidy undoes what a terminal, a browser or the joining of files does to a line.

@@ -93,8 +93,7 @@ func (j *joiner) send() error {
 	if !j.open {
 		return nil
 	}
-	if len(j.more) > 0 {
-		rest := jsontext.Value(j.more)
+	if rest := jsontext.Value(bytes.TrimRight(j.more, "\n")); len(rest) > 0 {
 		if j.event.Message == "" && rest.Compact() != nil {
 			rest = bytes.TrimSpace(rest)
 		}

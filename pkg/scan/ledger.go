@@ -10,12 +10,12 @@ import (
 
 // What the ledger may hold. Past a limit it judges the oldest part as it stands.
 const (
-	maxWholeBytes    = 3 << 20 // invocations seen from START to REPORT
-	maxPartialBytes  = 6 << 20 // pieces with an error in them
-	maxQuietBytes    = 9 << 20 // pieces that may yet give a failure its job or its end
+	maxWholeBytes    = 2 << 20 // invocations seen from START to REPORT
+	maxPartialBytes  = 4 << 20 // pieces with an error in them
+	maxQuietBytes    = 5 << 20 // pieces that may yet give a failure its job or its end
 	maxNamelessBytes = 1 << 20 // errors outside any invocation
 	// maxTold is the least number of failures that are remembered, to drop their repeats.
-	maxTold = 200_000
+	maxTold = 100_000
 	// maxNamesakes bounds the different invocations held under one request id.
 	maxNamesakes = 16
 )
