@@ -1,9 +1,11 @@
 package respond
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -42,16 +44,22 @@ func (r Responder) look(ctx context.Context, a *alert.Alert) (alert.Looked, erro
 	found.Options, found.WhyNone = remedy.Options(r.Config, situation)
 	r.weighSharedCause(&found, a, related, situation.Now)
 	if controls.Paused() && (len(found.Options) > 0 || a.Deferred || a.Acted()) {
-		found.Held = "recoveries are paused"
+		found.Held = "recoveries are paused by " + nameOf(controls.Pause.By)
 	}
 	if silence, silenced := controls.Silencing(a, situation.Now); silenced {
-		found.Silenced = fmt.Sprintf("silence %s lasts until %s", silence.ID, silence.Until.UTC().Format(time.RFC3339))
+		found.Silenced = fmt.Sprintf("silence %s by %s lasts until %s", silence.ID, nameOf(silence.By), silence.Until.UTC().Format(time.RFC3339))
 	}
 	if a.Context.Source == alert.FromDrill {
 		// A drill touches nothing, and has to be able to prove a deployment that is still in shadow mode.
 		found.Mode, found.Gate = alert.Auto, alert.Autopilot
 	}
 	return found, nil
+}
+
+// nameOf keeps only the name in an operator's ARN. A tenant may read the story, and is not to learn the account or an e-mail address.
+func nameOf(arn string) string {
+	name, _, _ := strings.Cut(arn[strings.LastIndexAny(arn, ":/")+1:], "@")
+	return cmp.Or(name, "an operator")
 }
 
 func (r Responder) gate(ctx context.Context, a *alert.Alert) alert.Gate {
