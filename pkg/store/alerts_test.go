@@ -175,7 +175,8 @@ func TestListingsCrossPagesAndStopWithTheirReader(t *testing.T) {
 		assert.Equal(t, newestFirst, ids(store.Collect(tb.WithStatus(ctx, alert.Open, time.Time{}))))
 
 		before = tb.wire.calls.Load()
-		for range tb.InChannel(ctx, "channel-1", time.Time{}) {
+		for newest, err := range tb.InChannel(ctx, "channel-1", time.Time{}) {
+			assert.Equal(t, newestFirst[0], must(newest, err).AlertID)
 			break
 		}
 		assert.Equal(t, before+1, tb.wire.calls.Load())
