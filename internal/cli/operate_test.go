@@ -37,6 +37,7 @@ func startShift(t *testing.T, mode alert.Mode) *shift {
 	s := &shift{Rig: rig.New(t, rig.Options{Config: cfg}), t: t, app: offlineApp()}
 	s.app.Clock = s.Clock
 	s.app.AWS = func(context.Context) (aws.Config, error) { return s.SDK(operatorName), nil }
+	t.Cleanup(s.checkDocumentedPolicy)
 	return s
 }
 

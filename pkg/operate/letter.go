@@ -42,11 +42,13 @@ type Letter struct {
 	Problem string `json:"problem,omitempty"`
 	Fate    Fate   `json:"fate"`
 
+	from   deploy.Variable
 	parked types.Message
 	// origin is the live queue that the body goes back to; it is empty for the forwarder.
-	origin  deploy.Variable
-	payload string
-	body    []byte
+	origin deploy.Variable
+	// body is nil until it has been read from payloadKey.
+	body       []byte
+	payloadKey string
 }
 
 // Fate is what a redrive did with a letter.
@@ -66,7 +68,7 @@ const (
 
 // label reads what a message says of itself, which is enough to select it by.
 func label(from deploy.Variable, parked types.Message) Letter {
-	letter := Letter{ID: aws.ToString(parked.MessageId), Category: Moved, Fate: Left, parked: parked, body: []byte(aws.ToString(parked.Body))}
+	letter := Letter{ID: aws.ToString(parked.MessageId), Category: Moved, Fate: Left, from: from, parked: parked, body: []byte(aws.ToString(parked.Body))}
 	if millis, err := strconv.ParseInt(parked.Attributes[string(sentAttribute)], 10, 64); err == nil {
 		letter.SentAt = time.UnixMilli(millis).UTC()
 	}
@@ -79,7 +81,7 @@ func label(from deploy.Variable, parked types.Message) Letter {
 	if message, err := queue.Decode(aws.ToString(parked.Body)); err == nil && message.DeadLetter != nil && source == "" {
 		record := message.DeadLetter
 		letter.ID, letter.Category, letter.SentAt = safe(cmp.Or(record.MessageID, letter.ID)), queue.Category(safe(string(record.Category))), record.SentAt
-		letter.To, letter.payload, letter.body = safe(record.Queue), record.PayloadKey, nil
+		letter.To, letter.payloadKey, letter.body = safe(record.Queue), record.PayloadKey, nil
 		for _, try := range record.Tries {
 			letter.Tries = append(letter.Tries, queue.Try{At: try.At, Error: safe(try.Error)})
 		}
@@ -93,7 +95,7 @@ type keeper func(ctx context.Context, key string) ([]byte, error)
 // open finds a letter's body and where it goes, or says why it can go nowhere.
 func (c *Console) open(ctx context.Context, letter *Letter, kept keeper) (err error) {
 	if letter.body == nil {
-		if letter.body, err = kept(ctx, letter.payload); err != nil {
+		if letter.body, err = kept(ctx, letter.payloadKey); err != nil {
 			return err
 		}
 	}
@@ -101,7 +103,7 @@ func (c *Console) open(ctx context.Context, letter *Letter, kept keeper) (err er
 	if err != nil {
 		return err
 	}
-	if letter.parkedLogs() {
+	if letter.from == deploy.FailedLogsQueue {
 		return c.openLogs(letter, message.Failed)
 	}
 	usual := deploy.ObservationsQueue
@@ -129,8 +131,6 @@ func (c *Console) open(ctx context.Context, letter *Letter, kept keeper) (err er
 	letter.origin = liveQueues[i]
 	return nil
 }
-
-func (l *Letter) parkedLogs() bool { return l.Category == Logs && l.payload == "" }
 
 func (c *Console) openLogs(letter *Letter, record *queue.FailedInvocation) error {
 	letter.To = c.config.Names().Forwarder

@@ -28,9 +28,9 @@ const (
 	maxHeld      = 5000
 	maxHeldBytes = 128 << 20
 	// hold is how long letters stay hidden if the command is killed. Work on them stops a minute sooner.
-	hold            = 10 * time.Minute
-	parallelLetters = 4
-	sqsBatch        = 10
+	hold          = 10 * time.Minute
+	parallelCalls = 4
+	sqsBatch      = 10
 )
 
 // RedriveRequest selects parked messages and says what to do with them. Its zero value previews them all.
@@ -154,7 +154,7 @@ func (r redrive) work(ctx context.Context, from deploy.Variable, result *Redrive
 
 	var selected []*Letter
 	var working errgroup.Group
-	working.SetLimit(parallelLetters)
+	working.SetLimit(parallelCalls)
 	for _, letter := range letters {
 		if r.selects(letter) {
 			selected = append(selected, letter)
@@ -246,23 +246,26 @@ func (r redrive) send(ctx context.Context, letter *Letter) error {
 
 // release makes what is left visible again, even after an interruption.
 func (r redrive) release(ctx context.Context, url string, letters []*Letter) error {
-	var failure error
 	left := slices.DeleteFunc(slices.Clone(letters), func(l *Letter) bool { return l.Fate != Left })
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 	defer cancel()
+	var releasing errgroup.Group
+	releasing.SetLimit(parallelCalls)
 	for batch := range slices.Chunk(left, sqsBatch) {
 		input := &sqs.ChangeMessageVisibilityBatchInput{QueueUrl: &url}
 		for i, letter := range batch {
 			input.Entries = append(input.Entries, types.ChangeMessageVisibilityBatchRequestEntry{Id: new(strconv.Itoa(i)), ReceiptHandle: letter.parked.ReceiptHandle})
 		}
-		reply, err := r.sqs.ChangeMessageVisibilityBatch(ctx, input)
-		if err == nil && len(reply.Failed) > 0 {
-			err = errors.New(aws.ToString(reply.Failed[0].Code))
-		}
-		failure = cmp.Or(failure, err)
+		releasing.Go(func() error {
+			reply, err := r.sqs.ChangeMessageVisibilityBatch(ctx, input)
+			if err == nil && len(reply.Failed) > 0 {
+				return errors.New(aws.ToString(reply.Failed[0].Code))
+			}
+			return err
+		})
 	}
-	if failure != nil {
-		return fmt.Errorf("some messages of queue %s stay hidden for up to %.0f minutes; none is lost: %w", path.Base(url), hold.Minutes(), failure)
+	if err := releasing.Wait(); err != nil {
+		return fmt.Errorf("some messages of queue %s stay hidden for up to %.0f minutes; none is lost: %w", path.Base(url), hold.Minutes(), err)
 	}
 	return nil
 }
