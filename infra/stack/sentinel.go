@@ -55,6 +55,8 @@ type Sentinel struct {
 	DeadLetters, FailedLogs awssqs.Queue
 	// WorkerPolicy is for the roles of watched Lambdas, and InstancePolicy for those of watched instances.
 	WorkerPolicy, InstancePolicy awsiam.ManagedPolicy
+	// Subscriptions holds the log subscriptions. Make it depend on any watched log group that the same stack creates.
+	Subscriptions constructs.Construct
 	// SigNoz is nil unless the configuration asks for it.
 	SigNoz *SigNoz
 

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsscheduler"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
+	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
@@ -47,6 +48,7 @@ func (s *Sentinel) subscribeToLogs() {
 			OnFailure: &awslambda.CfnEventInvokeConfig_OnFailureProperty{Destination: s.FailedLogs.QueueArn()},
 		},
 	})
+	s.Subscriptions = constructs.NewConstruct(s.Construct, new("Subscriptions"))
 	workers := s.cfg.OfKind(config.KindLambda)
 	if len(workers) == 0 {
 		return
@@ -59,8 +61,7 @@ func (s *Sentinel) subscribeToLogs() {
 	for _, worker := range workers {
 		// Named for the group, a filter is left alone when its component is renamed, and so needs no spare slot.
 		group := worker.Lambda.LogGroup
-		id := "Logs" + alert.Digest(group)[:12]
-		awslogs.NewCfnSubscriptionFilter(s.Construct, &id, &awslogs.CfnSubscriptionFilterProps{
+		awslogs.NewCfnSubscriptionFilter(s.Subscriptions, new(alert.Digest(group)), &awslogs.CfnSubscriptionFilterProps{
 			FilterName: &s.names.Stack, LogGroupName: &group, FilterPattern: new(""), DestinationArn: s.Forwarder.FunctionArn(),
 		}).AddResourceDependency(permission, nil)
 	}

@@ -70,6 +70,21 @@ func TestTheLargestTeamOfPlainLambdas(t *testing.T) {
 	})
 }
 
+func TestAModelIsGrantedHoweverItIsNamed(t *testing.T) {
+	const account = "arn:aws:bedrock:us-east-1:000000000000:"
+	for id, want := range map[string][]string{
+		"maker.model-v1:0": {`{"Ref":"AWS::Region"},"::foundation-model/maker.model-v1:0"`},
+		account + "inference-profile/eu.maker.model-v1:0": {account + "inference-profile/eu.maker.model-v1:0", ":*::foundation-model/maker.model-v1:0"},
+		account + "application-inference-profile/abc":     {`"bedrock:InferenceProfileArn":"` + account + `application-inference-profile/abc"`},
+	} {
+		cfg := parse(t, "name: team\nmode: shadow\nmodel: { id: '"+id+"' }\ncomponents:\n  resize: { lambda: {} }\n")
+		granted := strings.Join(read(t, stacktest.Template(t, cfg)).granting(t, "Handler", "bedrock:InvokeModel"), "")
+		for _, part := range append(want, ":project/default") {
+			assert.Contains(t, granted, part)
+		}
+	}
+}
+
 const everything = `
 name: staging
 mode: auto

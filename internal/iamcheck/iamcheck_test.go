@@ -71,8 +71,8 @@ func (d *draft) variables(function string) object {
 	return d.of("Lambda::Function", function)["Environment"].(object)["Variables"].(object)
 }
 
-func (d *draft) grant(function string, statement object) {
-	document := d.of("IAM::Policy", function)["PolicyDocument"].(object)
+func (d *draft) grantHandler(statement object) {
+	document := d.of("IAM::Policy", "Handler")["PolicyDocument"].(object)
 	document["Statement"] = append(document["Statement"].([]any), statement)
 }
 
@@ -176,7 +176,7 @@ func TestEachCallIsHeldToItsOwnFunctionsRole(t *testing.T) {
 
 func TestADenyOverrulesAnAllow(t *testing.T) {
 	d := newDraft(t)
-	d.grant("Handler", object{"Effect": "Deny", "Action": "lambda:*", "Resource": "*"})
+	d.grantHandler(object{"Effect": "Deny", "Action": "lambda:*", "Resource": "*"})
 	assert.Contains(t, d.findings(iamcheck.Denied, handlerCalls(t)...), "handler: denied: lambda:InvokeFunction")
 }
 
@@ -191,9 +191,9 @@ func TestAnActionIsUnusedUntilItIsCalled(t *testing.T) {
 
 func TestAWiderGrantIsUnusedEvenWhereSomeOfItIsCalled(t *testing.T) {
 	d := newDraft(t)
-	d.grant("Handler", object{"Effect": "Allow", "Action": "lambda:*", "Resource": "*"})
-	d.grant("Handler", object{"Effect": "Allow", "Action": "dynamodb:Query", "Resource": "arn:aws:dynamodb:*:*:table/payroll"})
-	d.grant("Handler", object{"Effect": "Allow", "NotAction": "iam:*", "Resource": "*"})
+	d.grantHandler(object{"Effect": "Allow", "Action": "lambda:*", "Resource": "*"})
+	d.grantHandler(object{"Effect": "Allow", "Action": "dynamodb:Query", "Resource": "arn:aws:dynamodb:*:*:table/payroll"})
+	d.grantHandler(object{"Effect": "Allow", "NotAction": "iam:*", "Resource": "*"})
 	d.of("IAM::Role", "Handler")["ManagedPolicyArns"] = []string{"arn:aws:iam::aws:policy/ReadOnlyAccess"}
 	unused := d.findings(iamcheck.Unused, handlerCalls(t)...)
 	for _, want := range []string{"lambda:* on *", "table/payroll", "NotAction", "ReadOnlyAccess"} {
@@ -237,7 +237,7 @@ func TestWrongWiringIsFound(t *testing.T) {
 		"does not dead-letter":     func(d *draft) { delete(d.of("SQS::Queue", "Observations"), "RedrivePolicy") },
 		"does not outlast av-sync": func(d *draft) { d.of("Lambda::Function", "Handler")["Timeout"] = 900 },
 		"may invoke uploader": func(d *draft) {
-			d.grant("Handler", object{"Effect": "Allow", "Action": "lambda:InvokeFunction", "Resource": "*"})
+			d.grantHandler(object{"Effect": "Allow", "Action": "lambda:InvokeFunction", "Resource": "*"})
 		},
 		"no schedule starts it": func(d *draft) { d.remove("IAM::Policy", "Scheduler") },
 	} {

@@ -121,7 +121,7 @@ func freeAddresses(t *testing.T) (first, second string) {
 // start runs a program, with nothing of the user's environment, until the test ends. Its output is shown if the test fails.
 func start(t *testing.T, dir string, env []string, program string, args ...string) {
 	command := exec.CommandContext(t.Context(), program, args...)
-	command.Dir, command.Env = dir, append(env, "AWS_EC2_METADATA_DISABLED=true")
+	command.Dir, command.Env = dir, append([]string{"AWS_EC2_METADATA_DISABLED=true"}, env...)
 	var output bytes.Buffer
 	command.Stdout, command.Stderr = &output, &output
 	command.Cancel, command.WaitDelay = func() error { return command.Process.Signal(syscall.SIGTERM) }, 10*time.Second
