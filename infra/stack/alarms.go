@@ -62,7 +62,7 @@ func (s *Sentinel) addAlarms() {
 		{name: "dead-letters", metric: depth(s.DeadLetters), threshold: 1,
 			meaning: "The handler has given up on a message", step: "sentinel redrive"},
 		{name: "failed-logs", metric: depth(s.FailedLogs), threshold: 1,
-			meaning: "The forwarder could not deliver some logs, or the failures in them", step: "sentinel status"},
+			meaning: "The forwarder could not deliver some logs, or the failures in them", step: "sentinel redrive --category logs"},
 		{name: "sms-spend", metric: metric{"AWS/SNS", "SMSMonthToDateSpentUSD", "Maximum", nil}, threshold: nearSMSLimit * s.cfg.Deploy.SMSSpendLimit,
 			meaning: fmt.Sprintf("This month's texts have used %.0f%% of the $%g limit, at which AWS stops sending them", 100*nearSMSLimit, s.cfg.Deploy.SMSSpendLimit),
 			step:    "sentinel doctor"},
