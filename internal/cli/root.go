@@ -32,6 +32,8 @@ func commands(app *App) []section {
 		{"Set up:", []*cobra.Command{
 			initCommand(app),
 			validateCommand(app),
+			doctorCommand(app),
+			drillCommand(app),
 			dashboardsCommand(app),
 		}},
 		{"Operate:", []*cobra.Command{
