@@ -1,6 +1,8 @@
 package config
 
 import (
+	"regexp"
+	"strings"
 	"time"
 )
 
@@ -18,6 +20,23 @@ func orList[T any](field *[]T, fallback ...T) {
 }
 
 func minutes(n time.Duration) Duration { return Duration{n * time.Minute} }
+
+// settleCase gives their one spelling to the free-text values whose letter case means nothing.
+func (c *Config) settleCase() {
+	c.Name = strings.ToLower(c.Name)
+	if strings.EqualFold(c.Model.ID, NoModel) {
+		c.Model.ID = NoModel
+	}
+	switch zone := c.Brief.TimeZone; {
+	case strings.EqualFold(zone, "UTC"):
+		c.Brief.TimeZone = "UTC"
+	case strings.Contains(zone, "/") && (zone == strings.ToLower(zone) || zone == strings.ToUpper(zone)):
+		// No real Area/City is in one case, and nearly all begin each word with a capital.
+		c.Brief.TimeZone = wordStart.ReplaceAllStringFunc(strings.ToLower(zone), strings.ToUpper)
+	}
+}
+
+var wordStart = regexp.MustCompile(`(^|[/_-])[a-z]`)
 
 func (c *Config) fillDefaults() {
 	or(&c.Operator.Channel, "operator")

@@ -2,21 +2,18 @@ package config
 
 import (
 	_ "embed"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"reflect"
-	"slices"
+	"strings"
 
-	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// MaxSize is the largest file accepted, in bytes: room for some thousands of components.
+// MaxSize is the largest file accepted, in bytes.
 const MaxSize = 512 << 10
 
 //go:embed rrq.yaml
@@ -58,13 +55,15 @@ func Parse(filename string, text []byte) (*Config, error) {
 		return nil, fmt.Errorf("%s: %w", filename, err)
 	}
 	c := &Config{source: text, origin: origin{filename: filename, lines: map[string]int{}}}
-	root, err := c.origin.document(text)
+	// Text copied from a web page brings no-break spaces, which look like the ones that YAML needs.
+	root, err := c.origin.document(strings.ReplaceAll(string(text), "\u00a0", " "))
 	if err != nil {
 		return nil, err
 	}
 	reader := reader{problems: problems{origin: c.origin}, anchors: map[string]ast.Node{}}
 	reader.read(root, reflect.ValueOf(c).Elem(), "")
 	if len(reader.found) == 0 {
+		c.settleCase()
 		c.fillDefaults()
 		c.validate(&reader.problems)
 	}
@@ -72,45 +71,4 @@ func Parse(filename string, text []byte) (*Config, error) {
 		return nil, err
 	}
 	return c, nil
-}
-
-func (o origin) document(text []byte) (ast.Node, error) {
-	if err := refuseDeepNesting(text); err != nil {
-		return nil, fmt.Errorf("%s: %w", o.filename, err)
-	}
-	file, err := parser.ParseBytes(text, 0)
-	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		return nil, fmt.Errorf("%s:%d: %s", o.filename, syntax.GetToken().Position.Line, syntax.GetMessage())
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", o.filename, err)
-	}
-	documents := slices.DeleteFunc(file.Docs, func(d *ast.DocumentNode) bool {
-		return d.Body == nil || d.Body.Type() == ast.DirectiveType
-	})
-	switch len(documents) {
-	case 0:
-		return nil, fmt.Errorf("%s: the file is empty; `sentinel init` writes a first one", o.filename)
-	case 1:
-		return documents[0].Body, nil
-	default:
-		return nil, fmt.Errorf("%s:%d: a second YAML document begins here; keep everything in one",
-			o.filename, documents[1].Body.GetToken().Position.Line)
-	}
-}
-
-// refuseDeepNesting spares the YAML parser, whose work grows with the square of the depth.
-func refuseDeepNesting(text []byte) error {
-	const limit = 100
-	depth := 0
-	for _, b := range text {
-		switch b {
-		case '[', '{':
-			if depth++; depth > limit {
-				return fmt.Errorf("brackets are nested deeper than the limit of %d", limit)
-			}
-		case ']', '}':
-			depth = max(depth-1, 0)
-		}
-	}
-	return nil
 }

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/token"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 )
@@ -82,14 +84,17 @@ func (r *reader) entries(node ast.Node, path string, each func(key, path string,
 	}
 	for _, entry := range mapping.Values {
 		if entry.Key.IsMergeKey() {
-			r.entries(r.resolve(entry.Value, path), path, each)
+			// Of several merged mappings, the first wins.
+			for _, merged := range slices.Backward(items(r.resolve(entry.Value, path))) {
+				r.entries(r.resolve(merged, path), path, each)
+			}
 		}
 	}
 	for _, entry := range mapping.Values {
-		if token := entry.Key.GetToken(); !entry.Key.IsMergeKey() {
-			child := join(path, token.Value)
-			r.lines[child] = token.Position.Line
-			each(token.Value, child, entry.Value)
+		if key := entry.Key.GetToken(); !entry.Key.IsMergeKey() {
+			child := join(path, key.Value)
+			r.lines[child] = key.Position.Line
+			each(key.Value, child, entry.Value)
 		}
 	}
 }
@@ -124,11 +129,15 @@ func (r *reader) readStruct(node ast.Node, into reflect.Value, path string) {
 }
 
 func (r *reader) readMap(node ast.Node, into reflect.Value, path string) {
+	spellings := map[string]string{}
 	r.entries(node, path, func(name, path string, value ast.Node) {
 		key, element := reflect.New(into.Type().Key()).Elem(), reflect.New(into.Type().Elem()).Elem()
 		if err := set(key, name); err != nil {
 			r.add(path, err.Error())
+		} else if earlier, taken := spellings[key.String()]; taken && earlier != name {
+			r.add(path, fmt.Sprintf("is the same key as %q", earlier))
 		}
+		spellings[key.String()] = name
 		r.read(value, element, path)
 		r.require(element.Kind() != reflect.String || value.Type() != ast.NullType, path, "needs a value")
 		if into.IsNil() {
@@ -138,14 +147,21 @@ func (r *reader) readMap(node ast.Node, into reflect.Value, path string) {
 	})
 }
 
-// readList takes a lone value as a list of one.
-func (r *reader) readList(node ast.Node, into reflect.Value, path string) {
-	items := []ast.Node{node}
+// items takes a lone value as a list of one.
+func items(node ast.Node) []ast.Node {
 	if list, isList := node.(*ast.SequenceNode); isList {
-		items = list.Values
+		return list.Values
+	}
+	return []ast.Node{node}
+}
+
+func (r *reader) readList(node ast.Node, into reflect.Value, path string) {
+	if lone := node.GetToken(); node.Type() == ast.StringType && lone.Type == token.StringType && strings.Contains(lone.Value, ",") {
+		r.add(path, "put brackets around a list, as in [a, b], or quotes around one value that holds a comma")
+		return
 	}
 	into.SetZero()
-	for _, item := range items {
+	for _, item := range items(node) {
 		if item.Type() == ast.NullType {
 			continue
 		}
@@ -163,6 +179,8 @@ func (r *reader) readScalar(node ast.Node, into reflect.Value, path string) {
 	}
 	if _, isScalar := node.(ast.ScalarNode); !isScalar {
 		r.add(path, "expected a single value here; put quotes around one that starts with { or [")
+	} else if written := node.GetToken(); written.Type == token.StringType && strings.IndexAny(written.Value, "“”„‘’") == 0 {
+		r.add(path, `YAML takes curly quotes as part of the value; use straight ones, as in "text"`)
 	} else if err := set(into, strings.TrimSpace(node.GetToken().Value)); err != nil {
 		r.add(path, err.Error())
 	}

@@ -44,9 +44,6 @@ func (c *Config) validate(p *problems) {
 	p.require(c.Deploy.Recoveries >= 2 && c.Deploy.Recoveries <= 1000, "deploy.recoveries", "must be from 2 to 1000")
 	p.require(c.Telemetry.MaxPayloadBytes >= 64<<10, "telemetry.maxPayloadBytes", "must be at least 65536")
 	p.require(c.Host.Channels == nil || c.Host.Jobs != nil, "host.channels", "needs host.jobs, which says whose job is whose")
-	if strings.EqualFold(c.Model.ID, NoModel) {
-		c.Model.ID = NoModel
-	}
 	if at, err := parseClock(c.Brief.Time); err != nil {
 		p.add("brief.time", fmt.Sprintf(`%q is not a time of day, such as "08:45"`, c.Brief.Time))
 	} else {
@@ -71,6 +68,9 @@ func (c *Config) validate(p *problems) {
 func parseClock(text string) (time.Time, error) {
 	text = strings.ToUpper(strings.ReplaceAll(text, " ", ""))
 	if strings.HasSuffix(text, "M") {
+		if !strings.Contains(text, ":") {
+			return time.Parse("3PM", text)
+		}
 		return time.Parse(time.Kitchen, text)
 	}
 	return time.Parse("15:04", text)
@@ -83,21 +83,27 @@ func requireURL(p *problems, key, text string) {
 
 func (h Host) validate(p *problems) {
 	if h.Jobs != nil {
-		requireKeys(p, "host.jobs.keys", h.Jobs.Keys, "{jobId}")
+		requireKeys(p, "host.jobs.keys", h.Jobs.Keys, []string{"{jobId}"})
 	}
 	if h.Channels != nil {
-		requireKeys(p, "host.channels.keys", h.Channels.Keys, "{channelId}", "{userId}")
+		requireKeys(p, "host.channels.keys", h.Channels.Keys, []string{"{channelId}", "{userId}"})
 	}
 	if h.Users != nil {
-		requireKeys(p, "host.users.keys", h.Users.Keys, "{userId}")
+		requireKeys(p, "host.users.keys", h.Users.Keys, []string{"{userId}"})
 	}
 }
 
-func requireKeys(p *problems, key string, shapes []KeyShape, anyOf ...string) {
+var slot = regexp.MustCompile(`\{\w+\}`)
+
+func requireKeys(p *problems, key string, shapes []KeyShape, anyOf []string, optional ...string) {
+	known := slices.Concat(anyOf, optional)
 	for i, shape := range shapes {
 		values := strings.Join(slices.Collect(maps.Values(shape)), " ")
-		named := slices.ContainsFunc(anyOf, func(id string) bool { return strings.Contains(values, id) })
-		p.require(named && len(shape) <= 2, fmt.Sprintf("%s.%d", key, i), "needs one or two attributes, one of them holding "+strings.Join(anyOf, " or "))
+		key, named := fmt.Sprintf("%s.%d", key, i), slices.ContainsFunc(anyOf, func(id string) bool { return strings.Contains(values, id) })
+		p.require(named && len(shape) <= 2, key, "needs one or two attributes, one of them holding "+strings.Join(anyOf, " or "))
+		for _, used := range slot.FindAllString(values, -1) {
+			p.require(slices.Contains(known, used), key, fmt.Sprintf("SENTINEL has no %s to fill in here, only %s", used, strings.Join(known, ", ")))
+		}
 	}
 }
 
@@ -141,7 +147,7 @@ func (c *Config) validateComponent(p *problems, component Component) {
 	case KindElevenLabs:
 		p.require(component.ElevenLabs.NearLimit <= 1, key+".nearLimit", "must be a share from 0 to 1, such as 0.9")
 		requireURL(p, key+".url", component.ElevenLabs.URL)
-		requireKeys(p, key+".usageKeys", component.ElevenLabs.UsageKeys, "{accountId}")
+		requireKeys(p, key+".usageKeys", component.ElevenLabs.UsageKeys, []string{"{accountId}"}, "{month}", "{date}")
 	case KindEC2, KindTable:
 	}
 }
