@@ -1,6 +1,7 @@
 package localaws
 
 import (
+	"cmp"
 	"encoding/base64"
 	"maps"
 	"net/http"
@@ -46,6 +47,9 @@ func (c *Cloud) routeEC2(r *request) action {
 	case "DescribeVolumes":
 		r.needs(operation, NoARN)
 		serve = c.describeVolumes
+	case "DescribeSpotInstanceRequests":
+		r.needs(operation, NoARN)
+		serve = c.describeSpotRequests
 	default:
 		return r.unsupported()
 	}
@@ -160,6 +164,16 @@ func (c *Cloud) describeUserData(r *request) reply {
 	}
 	value := leaf("value", base64.StdEncoding.EncodeToString([]byte(i.UserData)))
 	return r.ec2Result(leaf("instanceId", i.ID), element("userData", when(i.UserData != "", value)))
+}
+
+func (c *Cloud) describeSpotRequests(r *request) reply {
+	var found []markup
+	for _, i := range c.ec2.instances {
+		if slices.Contains(list(r.form, "SpotInstanceRequestId"), "sir-"+i.ID) {
+			found = append(found, element("item", leaf("spotInstanceRequestId", "sir-"+i.ID), leaf("type", cmp.Or(i.SpotType, "one-time"))))
+		}
+	}
+	return r.ec2Result(element("spotInstanceRequestSet", found...))
 }
 
 func (c *Cloud) describeVolumes(r *request) reply {

@@ -20,6 +20,7 @@ type Instance struct {
 	Type           string
 	KeyName        string
 	Spot           bool
+	SpotType       string // "one-time", the default, or "persistent"
 	Tags           map[string]string
 	UserData       string // not encoded
 	ProfileARN     string
@@ -170,6 +171,7 @@ func (i Instance) render() markup {
 		element("placement", leaf("availabilityZone", Region+"a")),
 		when(i.KeyName != "", leaf("keyName", i.KeyName)),
 		when(i.Spot, leaf("instanceLifecycle", "spot")),
+		when(i.Spot, leaf("spotInstanceRequestId", "sir-"+i.ID)),
 		when(i.StateReason != "", element("stateReason", leaf("code", i.StateReason), leaf("message", i.StateReason))),
 		elements("tagSet", slices.Sorted(maps.Keys(i.Tags)), func(key string) markup {
 			return element("item", leaf("key", key), leaf("value", i.Tags[key]))

@@ -44,8 +44,8 @@ type Options struct {
 	Secrets deploy.Env
 	// NoCollector leaves the OTLP endpoint unset.
 	NoCollector bool
-	// Sockets sends the functions' calls over loopback instead of in process.
-	Sockets bool
+	// Transport, if set, carries a caller's AWS calls. It is given the one that serves them in process.
+	Transport func(caller string, inProcess http.RoundTripper) http.RoundTripper
 }
 
 // Rig is a deployment and the platform that it watches.
@@ -125,10 +125,11 @@ func (r *Rig) Close() { r.Cloud.Close() }
 
 // SDK configures clients whose calls are recorded under a caller's name.
 func (r *Rig) SDK(caller string) aws.Config {
-	sdk := r.Cloud.ConfigFor(caller)
-	if !r.options.Sockets {
-		sdk.HTTPClient = &http.Client{Transport: r.Cloud}
+	sdk, client := r.Cloud.ConfigFor(caller), &http.Client{Transport: r.Cloud}
+	if r.options.Transport != nil {
+		client.Transport = r.options.Transport(caller, r.Cloud)
 	}
+	sdk.HTTPClient = client
 	return sdk
 }
 

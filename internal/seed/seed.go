@@ -118,7 +118,11 @@ func (h *Host) PutAsset(ctx context.Context, key, body string) error {
 
 // PutAssets writes every asset that the job's steps before the given one should have left.
 func (h *Host) PutAssets(ctx context.Context, jobID string, before int) error {
-	for _, asset := range h.cfg.OfKind(config.KindBucket)[0].Bucket.Assets {
+	buckets := h.cfg.OfKind(config.KindBucket)
+	if len(buckets) == 0 {
+		return nil
+	}
+	for _, asset := range buckets[0].Bucket.Assets {
 		if h.cfg.Components[asset.Producer].Step < before {
 			if err := h.PutAsset(ctx, asset.KeyFor(jobID), "made by "+asset.Producer); err != nil {
 				return err

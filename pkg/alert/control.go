@@ -80,6 +80,10 @@ func (a *Alert) Approve(by, comment string, now time.Time) error {
 		return ErrNotInReview
 	}
 	a.Plan.ApprovedBy, a.Phase, a.Waiting, a.DueAt = by, Ready, "", now
+	// An answer at the last moment still leaves time to start.
+	if earliest := now.Add(SweepMargin + time.Minute); a.Deadline.Before(earliest) {
+		a.Deadline = earliest
+	}
 	a.noteBy(now, by, withComment("Approved "+string(a.Plan.Action), comment))
 	return nil
 }

@@ -62,6 +62,8 @@ func (a *Alert) looked(f Looked, t Turn) Effect {
 		return a.watch(f, t)
 	case f.Gate == Manual:
 		return a.standDown(t, "the channel is not on autopilot")
+	case a.Phase == Notifying && a.Notices.Muted && a.released(f):
+		return a.resume(t)
 	case a.Phase == Notifying:
 		return a.notify(f, t)
 	case a.Phase == InReview:
@@ -133,7 +135,7 @@ func (a *Alert) watch(f Looked, t Turn) Effect {
 	}
 	live := f.Gate == Autopilot && f.Mode != Shadow
 	switch {
-	case !live || t.Now.Before(a.AckedUntil):
+	case !live:
 	case a.Deferred && a.Status == Open && t.Now.Sub(a.LastSeenAt) > t.Policy.QuietSpell:
 		// Switching SENTINEL on must not set off yesterday's failures.
 		a.Deferred = false
@@ -141,17 +143,24 @@ func (a *Alert) watch(f Looked, t Turn) Effect {
 		a.Deferred = false
 		a.escalate(t.Now)
 		return a.notify(f, t)
-	case a.Deferred && f.Held == "" && f.Busy == "":
-		a.note(t.Now, "No longer held back")
-		a.reopen(t.Now, t.Policy)
-		return Look{}
-	case !a.AckedUntil.IsZero():
+	case a.released(f):
+		return a.resume(t)
+	case !a.AckedUntil.IsZero() && !t.Now.Before(a.AckedUntil):
 		a.note(t.Now, "The acknowledgement has run out and the failure stands")
 		a.AckedUntil, a.Notices = time.Time{}, Notices{Round: a.Notices.Round + 1}
 		a.escalate(t.Now)
 		return a.notify(f, t)
 	}
 	return a.recheckLater(t)
+}
+
+// released reports whether an attempt that was held back may now be made.
+func (a *Alert) released(f Looked) bool { return a.Deferred && !a.Acted() && f.obstacle() == "" }
+
+func (a *Alert) resume(t Turn) Effect {
+	a.note(t.Now, "No longer held back")
+	a.reopen(t.Now, t.Policy)
+	return Look{}
 }
 
 // reopen gives an alert whose attempt was never spent another go.

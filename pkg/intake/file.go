@@ -28,6 +28,13 @@ func (in Intake) file(ctx context.Context, o alert.Observation, guard func() sto
 		return store.Duplicate, nil
 	}
 
+	if o.Source == alert.FromMetric && o.Unplaced {
+		// The log may have overtaken the metric since the check compared the two.
+		if explained, err := in.Store.LoggedSince(ctx, o.Component, o.OccurredAt, o.OccurredAt.Add(in.errorSpan(o)), o.ObservedAt); explained || err != nil {
+			return store.Superseded, err
+		}
+	}
+
 	var (
 		at     alert.Placement
 		active bool
@@ -124,20 +131,24 @@ func (in Intake) noteLogged(ctx context.Context, o alert.Observation) error {
 	return in.Store.NoteLoggedFailure(ctx, o.Component, alert.Sighting{RequestID: o.Evidence.RequestID, At: o.OccurredAt})
 }
 
+// errorSpan is how long after its metric a failure can be logged: the metric is stamped with the minute in which the invocation began.
+func (in Intake) errorSpan(o alert.Observation) time.Duration {
+	span := 2 * time.Minute
+	if worker := in.Config.Components[o.Component].Lambda; worker != nil {
+		span += worker.Timeout.Duration
+	}
+	return span
+}
+
 // withdrawExplained takes back what was filed with the operator for want of this job's name.
 func (in Intake) withdrawExplained(ctx context.Context, o alert.Observation) error {
 	if !isInvocation(o) || o.JobID == "" {
 		return nil
 	}
-	// The metric is stamped with the minute in which the invocation began.
-	span := 2 * time.Minute
-	if worker := in.Config.Components[o.Component].Lambda; worker != nil {
-		span += worker.Timeout.Duration
-	}
 	return store.Retry(ctx, func() error {
 		_, ownerless, err := in.Store.Incident(ctx, alert.ComponentIncident(o.Component, ""))
 		switch {
-		case err != nil || ownerless == nil || !ownerless.Withdraw(o, span):
+		case err != nil || ownerless == nil || !ownerless.Withdraw(o, in.errorSpan(o)):
 			return err
 		case len(ownerless.Unplaced) > 0:
 			return in.Store.Commit(ctx, in.Store.Put(ownerless))

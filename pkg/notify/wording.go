@@ -42,8 +42,8 @@ func page(cfg *config.Config, a *alert.Alert) string {
 }
 
 func reviewRequest(cfg *config.Config, a *alert.Alert) string {
-	return fmt.Sprintf("%s REVIEW [%s]\nComponent: %s\nFailure: %s\nPlan: %s\n\nUnanswered, it escalates by %s UTC.\nsentinel approve %s",
-		strings.ToUpper(cfg.Name), a.Severity, a.Component, a.Type, a.Plan.Action, a.Deadline.UTC().Format("15:04"), a.AlertID)
+	return fmt.Sprintf("%s REVIEW [%s]\nComponent: %s\nFailure: %s\nPlan: %s\n\nUnanswered, it escalates after %s UTC.\nsentinel approve %s",
+		strings.ToUpper(cfg.Name), a.Severity, a.Component, a.Type, a.Plan.Action, a.Deadline.Add(-alert.SweepMargin).UTC().Format("15:04"), a.AlertID)
 }
 
 func title(a *alert.Alert) string {

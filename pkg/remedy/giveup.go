@@ -22,6 +22,9 @@ func offerSkip(cfg *config.Config, s survey.Situation) (alert.Option, error) {
 	if !mayGiveUp(s) || (s.Alert.Context.Retryable && s.Machine == nil) {
 		return alert.Option{}, errUnrelated
 	}
+	if s.Machine != nil && s.Machine.Running() && s.Machine.Beat == nil {
+		return alert.Option{}, errNeverSpoke
+	}
 	if awaitedByWorkflow(s) {
 		return throughWorkflow(cfg, s)
 	}

@@ -27,7 +27,7 @@ func offerRelaunch(_ *config.Config, s survey.Situation) (alert.Option, error) {
 		return alert.Option{}, errors.New("the instance ended before its settings could be captured")
 	case blueprint.JobID != s.Alert.JobID || blueprint.Component != s.Alert.Component:
 		return alert.Option{}, errors.New("the instance is not tagged as this job's")
-	case blueprint.Spot != nil && blueprint.Spot.Persistent:
+	case s.Machine.Persistent():
 		return alert.Option{}, errors.New("the instance's Spot request is persistent, so EC2 replaces it by itself")
 	case s.Machine.Running() && s.Machine.Beat == nil:
 		return alert.Option{}, errNeverSpoke

@@ -16,9 +16,12 @@ func offerRotation(cfg *config.Config, s survey.Situation) (alert.Option, error)
 	if s.Alert.Type != alert.VoiceQuota {
 		return alert.Option{}, errUnrelated
 	}
-	_, roomy := sortAccounts(cfg, s.Quotas)
-	if len(roomy) == 0 {
+	spent, roomy := sortAccounts(cfg, s.Quotas)
+	switch {
+	case len(roomy) == 0:
 		return alert.Option{}, errors.New("no other voice account has room")
+	case len(spent) == 0:
+		return alert.Option{}, errors.New("no voice account looks spent, so moving to another would not help")
 	}
 	option, err := again(cfg, s)
 	option.Target.Account, option.Target.AccountUsed = roomy[0].Account, roomy[0].Used
@@ -38,7 +41,9 @@ func sortAccounts(cfg *config.Config, quotas []elevenlabs.Quota) (spent, roomy [
 	if len(spent) == 0 && len(roomy) > 0 {
 		// A request larger than what is left fails before the count reaches the limit.
 		slices.SortStableFunc(roomy, func(a, b elevenlabs.Quota) int { return cmp.Compare(a.Remaining(), b.Remaining()) })
-		spent, roomy = roomy[:1:1], roomy[1:]
+		if fullest := roomy[0]; fullest.Near(0.5) {
+			spent, roomy = []elevenlabs.Quota{fullest}, roomy[1:]
+		}
 	}
 	slices.SortStableFunc(roomy, func(a, b elevenlabs.Quota) int { return cmp.Compare(a.Used, b.Used) })
 	return spent, roomy

@@ -23,7 +23,7 @@ func TestVersionOneRecordsOpenWhole(t *testing.T) {
 		"address":     storetest.RecordOpensWhole[alert.Ref],
 		"incident":    storetest.RecordOpensWhole[alert.Ref],
 		"operator":    storetest.RecordOpensWhole[alert.Controls],
-		"logged":      storetest.RecordOpensWhole[alert.Sighting],
+		"logged":      storetest.RecordOpensWhole[store.LoggedFailure],
 		"cause":       storetest.RecordOpensWhole[store.Victim],
 		"observation": storetest.RecordOpensWhole[string],
 		"invocation":  storetest.RecordOpensWhole[detect.Invocation],

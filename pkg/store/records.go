@@ -49,13 +49,27 @@ func (s *Store) UpdateControls(ctx context.Context, change func(*alert.Controls)
 	return record.Value, err
 }
 
-func (s *Store) loggedFailures(component string) Shelf[alert.Sighting] {
-	return NewShelf[alert.Sighting](s, "logged#"+component, 48*time.Hour)
+// LoggedFailure is a failed invocation, and when SENTINEL learned of it.
+type LoggedFailure struct {
+	alert.Sighting
+	NotedAt time.Time `json:"notedAt"`
+}
+
+func (s *Store) loggedFailures(component string) Shelf[LoggedFailure] {
+	return NewShelf[LoggedFailure](s, "logged#"+component, 48*time.Hour)
 }
 
 // NoteLoggedFailure records that a failed invocation is known of, so that its metric raises nothing.
 func (s *Store) NoteLoggedFailure(ctx context.Context, component string, failure alert.Sighting) error {
-	return s.loggedFailures(component).Put(ctx, sortable(failure.At)+"#"+failure.RequestID, failure)
+	return s.loggedFailures(component).Put(ctx, sortable(failure.At)+"#"+failure.RequestID, LoggedFailure{failure, s.clock.Now().UTC()})
+}
+
+// LoggedSince reports whether a failure in a span has been learned of since a time.
+func (s *Store) LoggedSince(ctx context.Context, component string, from, until, since time.Time) (bool, error) {
+	failures, err := Collect(s.loggedFailures(component).From(ctx, sortable(from)))
+	return slices.ContainsFunc(failures, func(each Record[LoggedFailure]) bool {
+		return !each.Value.At.After(until) && !each.Value.NotedAt.Before(since)
+	}), err
 }
 
 // LoggedFailures returns the time of each failed invocation known of in a span, oldest first.

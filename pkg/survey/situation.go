@@ -63,6 +63,11 @@ type Machine struct {
 // Running reports whether the failed instance may still be at work.
 func (m *Machine) Running() bool { return m.Instance != nil && !m.Instance.Gone() }
 
+// Persistent reports whether EC2 replaces the instance by itself once it has ended.
+func (m *Machine) Persistent() bool {
+	return m.Blueprint != nil && m.Blueprint.Spot != nil && m.Blueprint.Spot.Persistent
+}
+
 // StepPassed reports whether the host's table shows the failed step behind the job.
 func (s Situation) StepPassed() bool {
 	return s.Job != nil && (s.Job.Complete() || (s.Alert.Step != 0 && s.Job.Passed(s.Alert.Step)))
@@ -126,6 +131,8 @@ func (s Situation) Busy() string {
 		return "instance " + s.Machine.Successor.ID + " is starting on the same job"
 	case s.Machine != nil && s.Machine.Running() && s.Machine.Beat == nil && s.Alert.Type == alert.EC2SpotTermination:
 		return "EC2 has yet to take the instance back"
+	case s.Machine != nil && s.Machine.Persistent() && s.Alert.Type == alert.EC2SpotTermination:
+		return "the Spot request is persistent, so EC2 may replace the instance by itself"
 	case s.Component.Lambda != nil:
 		return s.workerBusy()
 	}

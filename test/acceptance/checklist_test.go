@@ -54,6 +54,16 @@ func (n *night) silentInstance(component string) string {
 	return id
 }
 
+// bootReplacement has the second instance come up and beat once.
+func (n *night) bootReplacement() string {
+	n.t.Helper()
+	id := n.Cloud.Instances()[1].ID
+	n.Cloud.SetInstanceState(id, "running")
+	n.must(n.Beat(n.ctx, heartbeat.Beat{InstanceID: id, JobID: job}))
+	n.pass(2 * time.Minute)
+	return id
+}
+
 func TestChecklist02_EC2NoHeartbeat_HaikuStrategy_RelaunchEC2_Resolved(t *testing.T) {
 	n := begin(t, withModel, withAgents)
 	n.modelChooses(alert.RelaunchEC2)
@@ -69,9 +79,7 @@ func TestChecklist02_EC2NoHeartbeat_HaikuStrategy_RelaunchEC2_Resolved(t *testin
 		[]any{old.ImageID, old.Type, old.ProfileARN, old.SubnetID, old.SecurityGroups, old.UserData, job},
 		[]any{replacement.ImageID, replacement.Type, replacement.ProfileARN, replacement.SubnetID, replacement.SecurityGroups, replacement.UserData, replacement.Tags["JobId"]})
 
-	n.Cloud.SetInstanceState(replacement.ID, "running")
-	n.must(n.Beat(n.ctx, heartbeat.Beat{InstanceID: replacement.ID, JobID: job}))
-	n.pass(2 * time.Minute)
+	n.bootReplacement()
 	a := n.alert()
 	assert.Equal(t, alert.EC2NoHeartbeat, a.Type)
 	assert.Equal(t, alert.Recovered, a.Resolution)

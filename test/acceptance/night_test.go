@@ -66,8 +66,13 @@ func beginWith(t *testing.T, options rig.Options) *night {
 	options.Log = n.log
 	n.Rig = rig.New(t, options)
 	t.Cleanup(func() {
-		if log := n.log.String(); t.Failed() {
-			t.Log(log[max(len(log)-6000, 0):])
+		if all, _ := n.Alerts(context.Background()); t.Failed() {
+			for _, a := range all[:min(len(all), 3)] {
+				t.Logf("%s:\n%s", a.Incident, storyOf(a))
+			}
+		}
+		if n.Config.Name == config.RRQ().Name {
+			recordCalls(n.Cloud.Calls())
 		}
 	})
 	return n
@@ -151,7 +156,7 @@ func (n *night) alerts() []alert.Alert {
 func (n *night) alert() alert.Alert {
 	n.t.Helper()
 	all := n.alerts()
-	require.Len(n.t, all, 1)
+	require.Equal(n.t, 1, len(all), "alerts")
 	return all[0]
 }
 
