@@ -122,7 +122,7 @@ func TestDrillRunsThroughALiveDeployment(t *testing.T) {
 	serving, stop := context.WithCancel(t.Context())
 	served := make(chan error)
 	go func() { served <- r.Serve(serving) }()
-	defer func() { stop(); <-served }()
+	defer func() { stop(); assert.NoError(t, <-served) }()
 	got = runCommand(t, app, "drill")
 	assert.Equal(t, 0, got.code, got)
 	assert.Regexp(t, `ok +plan +\d+ ms  by the rules, because no model is configured`, got.stdout)
