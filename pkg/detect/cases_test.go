@@ -170,11 +170,13 @@ var causes = []struct {
 	{"TypeError", "render is not a function (took 503 ms)", lasting(plain)},
 }
 
-var stories = []struct {
+type story struct {
 	name  string
 	lines []line
 	want  verdict
-}{
+}
+
+var stories = append([]story{
 	{"timeout", []line{start, starting, end, ending("timeout", "", 200)}, passing(alert.LambdaTimeout)},
 	{"timeout in runtimeDone only", []line{start, starting, platform(stamp+" "+request+" Task timed out after 3.01 seconds", "runtimeDone",
 		`"requestId":"`+request+`","status":"timeout"`)}, passing(alert.LambdaTimeout)},
@@ -256,4 +258,4 @@ var stories = []struct {
 	{"look-alike: an error described at INFO", during(raw(`{"level":"INFO","errorType":"Error","errorMessage":"handled"}`)), verdict{}},
 	{"look-alike: memory at the limit", []line{start, starting, end, ending("success", "", 1024)}, verdict{}},
 	{"look-alike: kit says ok", []line{start, info(kitStart), logged("Error: boom"), info(kit(`"end","ok":true`)), end, report}, verdict{}},
-}
+}, sequences...)

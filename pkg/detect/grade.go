@@ -1,12 +1,12 @@
 package detect
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/logline"
-	"github.com/rrq-factory/sentinel/pkg/redact"
 )
 
 // take adds what one line says to its invocation.
@@ -25,9 +25,9 @@ func (r *Reader) take(u *run, line *logline.Line) {
 	case logline.RuntimeDone, logline.InitReport:
 		r.takeOutcome(u, line)
 	case logline.TimedOut:
-		r.add(u, Finding{Grade: Terminal, Signature: timeout, Final: true}, line.Text)
+		r.add(u, Finding{Grade: Terminal, Signature: timeout, Final: true, Summary: true}, line.Text)
 	case logline.Exited:
-		r.add(u, Finding{Grade: Terminal, Signature: r.exitSignature(line.Text), Final: true}, line.Text)
+		r.add(u, Finding{Grade: Terminal, Signature: r.exitSignature(line.Text), Final: true, Summary: true}, line.Text)
 	case logline.Uncaught:
 		job := r.noteJob(u, line, tagging{rest: line.Text})
 		r.addMessage(u, Finding{Grade: Terminal, JobID: job, Final: true}, line)
@@ -44,7 +44,7 @@ func (r *Reader) takeOutcome(u *run, line *logline.Line) {
 	if !outcome.Failed() {
 		return
 	}
-	f := Finding{Grade: Terminal, Final: true, Init: line.Kind == logline.InitReport}
+	f := Finding{Grade: Terminal, Final: true, Summary: true, Init: line.Kind == logline.InitReport}
 	switch {
 	case outcome.Status == "timeout" && f.Init && outcome.Phase != "invoke":
 		return // Lambda initialises again within the invocation, with more time
@@ -53,15 +53,28 @@ func (r *Reader) takeOutcome(u *run, line *logline.Line) {
 	default:
 		f.Signature = r.exitSignature(outcome.ErrorType)
 		if f.Signature == runtimeExit && outcome.MemoryFull() {
-			f.Signature = outOfMemory
+			f.Signature = memoryFull
 		}
 	}
 	r.add(u, f, describe(line))
+	if f.Init && outcome.Phase == "init" {
+		u.awaitSecondInit()
+	}
+}
+
+// awaitSecondInit makes no failure yet of a crash that may pass. Lambda
+// initialises again within the invocation, and reports it if that fails too.
+func (u *run) awaitSecondInit() {
+	for i := range u.Findings {
+		if f := &u.Findings[i]; u.RequestID == "" && !signatureNamed(f.Signature).lasting {
+			f.Grade, f.Init = Suspect, true
+		}
+	}
 }
 
 // exitSignature names the cause of a death that the platform reports.
 func (r *Reader) exitSignature(text string) string {
-	if name := match(r.words.of(text)); name != "" {
+	if name := match(&r.words, text); name != "" {
 		return name
 	}
 	return runtimeExit
@@ -80,6 +93,8 @@ func (r *Reader) takeKit(u *run, line *logline.Line) {
 		return
 	case kit.Event == "end":
 		f.Final = true
+	case kit.Event != "log":
+		return // a note on the kit's own bookkeeping
 	case kit.Severity == string(alert.Medium):
 		f.Grade = Survived
 	}
@@ -94,7 +109,8 @@ func (r *Reader) takeApplication(u *run, line *logline.Line) {
 	switch {
 	case loud && declaresFailure(tags.rest) && (tags.tag != "" || f.JobID != ""):
 		f.Grade = Terminal
-	case (loud || line.Level == logline.Warn) && (tags.job != "" && losesPart(tags.rest) || changesVoice(&r.words, tags.rest)):
+	case (loud || line.Level == logline.Warn) && (tags.job != "" && losesPart(tags.rest) || changesVoice(&r.words, tags.rest)),
+		(line.Level >= logline.Error && !mayBeThrown(line) || line.Level == logline.Warn && tags.job != "") && skipsPart(r.words.of(opening(tags.rest))):
 		f.Grade = Survived
 	case line.Level >= logline.Error:
 		r.takeError(u, f, line)
@@ -112,15 +128,11 @@ func (r *Reader) takeApplication(u *run, line *logline.Line) {
 
 // takeError weighs a line at error level, which for many workers only means standard error.
 func (r *Reader) takeError(u *run, f Finding, line *logline.Line) {
-	message := line.Message()
-	// Node's JSON format writes a thrown error just as it does a logged one, so that is never noise.
-	if !strings.HasPrefix(line.Text, `{"errorType":`) {
-		if text := r.words.of(opening(message)); text.hasAny(noise) || promisesMore(text) {
-			return
-		}
+	message := messageOf(line, f.JobID)
+	if !mayBeThrown(line) && harmless(&r.words, message) {
+		return
 	}
-	text := r.words.of(message)
-	if f.Signature = match(text); f.Signature == "" && !text.hasAny(trouble) {
+	if f.Signature = match(&r.words, message); f.Signature == "" && !r.words.of(message).hasAny(trouble) {
 		return
 	}
 	if u.SucceededAt >= r.now {
@@ -130,14 +142,27 @@ func (r *Reader) takeError(u *run, f Finding, line *logline.Line) {
 	r.add(u, f, message)
 }
 
+// mayBeThrown knows how Node's JSON format writes an error, alike whether it was thrown or logged.
+func mayBeThrown(line *logline.Line) bool { return strings.HasPrefix(line.Text, `{"errorType":`) }
+
 func (r *Reader) addMessage(u *run, f Finding, line *logline.Line) {
-	message := line.Message()
-	f.Signature = match(r.words.of(message))
+	message := messageOf(line, f.JobID)
+	f.Signature = match(&r.words, message)
 	r.add(u, f, message)
+}
+
+// messageOf drops "[tag][job] FAILED:", which an alert has fields for and the kit's lines never carry.
+func messageOf(line *logline.Line, jobID string) string {
+	message := line.Message()
+	tags := cutTags(message)
+	if tags.tag != "" && (tags.job == jobID && jobID != "" || declaresFailure(tags.rest)) {
+		message = tags.rest
+	}
+	return cmp.Or(strings.TrimSpace(strings.TrimPrefix(message, "FAILED:")), message)
 }
 
 func (r *Reader) add(u *run, f Finding, message string) {
 	f.At, f.JobID = r.now, strings.Clone(f.JobID)
-	f.Message = strings.Clone(alert.Clip(redact.String(message), alert.MaxMessage))
+	f.Message = strings.Clone(tidy(message))
 	u.Findings = strongest(append(u.Findings, f))
 }

@@ -80,6 +80,8 @@ type Finding struct {
 	Init bool `json:"init,omitempty"`
 	// Final says that the platform or the kit wrote the line, so nothing overrules it.
 	Final bool `json:"final,omitempty"`
+	// Summary says that the line is the platform's account, which tells less than the error itself.
+	Summary bool `json:"summary,omitempty"`
 }
 
 // Merge combines two summaries of one invocation. It is commutative,
@@ -116,7 +118,7 @@ func strongest(findings []Finding) []Finding {
 	kept := findings[:0]
 	for _, f := range findings {
 		alike := func(k Finding) bool {
-			return k.Grade == f.Grade && k.Signature == f.Signature && k.JobID == f.JobID && k.Final == f.Final
+			return k.Grade == f.Grade && k.Signature == f.Signature && k.JobID == f.JobID && k.Final == f.Final && k.Summary == f.Summary
 		}
 		if len(kept) < maxFindings && !slices.ContainsFunc(kept, alike) {
 			kept = append(kept, f)
@@ -130,6 +132,7 @@ func compareFindings(a, b Finding) int {
 	return cmp.Or(
 		cmp.Compare(b.Grade, a.Grade),
 		cmp.Compare(precedence(a.Signature), precedence(b.Signature)),
+		compareFlags(a.Summary, b.Summary),
 		cmp.Compare(b.At, a.At),
 		cmp.Compare(b.ReadUntil, a.ReadUntil),
 		cmp.Compare(a.Signature, b.Signature),

@@ -61,7 +61,7 @@ func (v Invocation) standing(now time.Time) []Finding {
 			}
 		case Survived:
 			// While the invocation is known to be running, it has not survived anything yet.
-			if v.Started && v.EndedFrom == 0 && v.SucceededAt < f.At && !v.KitOK {
+			if v.Started && v.EndedFrom == 0 && !v.KitOK && (v.SucceededAt < f.At || v.Job.Trust == announced) {
 				continue
 			}
 		}
@@ -100,18 +100,21 @@ func (v Invocation) jobOf(f Finding) string {
 	return cmp.Or(f.JobID, v.Job.ID)
 }
 
-// explain gives a failure that names no cause that of the error just before it.
+// explain joins a failure that says little to the error just before it, whose words then come first.
 func (v Invocation) explain(f Finding) Finding {
-	if f.Grade != Terminal || !signatureNamed(f.Signature).vague() {
+	own := signatureNamed(f.Signature)
+	if f.Grade != Terminal || !own.vague() && !f.Summary {
 		return f
 	}
 	for _, cause := range v.Findings {
 		if gap := f.At - cause.At; gap < 0 || gap > causeWindow || !v.unanswered(cause) || v.jobOf(cause) != v.jobOf(f) {
 			continue
 		}
-		if cause.Signature != "" || f.Signature == runtimeExit {
+		// No logged error changes a timeout or a memory kill into something else.
+		saysMore := precedence(cause.Signature) <= precedence(f.Signature) && (own.kind == "" || own.kind == signatureNamed(cause.Signature).kind)
+		if saysMore && (cause.Signature != "" || f.Summary) {
 			f.Signature = cause.Signature
-			f.Message = alert.Clip(alert.Clip(f.Message, alert.MaxMessage/2)+"\n"+cause.Message, alert.MaxMessage)
+			f.Message = alert.Clip(alert.Clip(cause.Message, alert.MaxMessage/2)+"\n"+f.Message, alert.MaxMessage)
 		}
 		break
 	}
@@ -120,11 +123,10 @@ func (v Invocation) explain(f Finding) Finding {
 
 func (v Invocation) observe(line Finding, observedAt time.Time) alert.Observation {
 	f := v.explain(line)
-	known := signatureNamed(f.Signature)
+	cause := causeOf(f.Signature, f.Message, v.jobOf(f))
 	o := alert.Observation{
 		Source: alert.FromLog, Component: v.Component, JobID: v.jobOf(f),
-		Type: cmp.Or(known.kind, alert.LambdaError), Severity: alert.High, Message: f.Message,
-		Diagnosis: alert.Diagnosis{Retryable: !known.lasting, Blame: known.blame, Signature: f.Signature},
+		Type: cause.Type, Severity: alert.High, Message: cause.Message, Diagnosis: cause.Diagnosis,
 		Evidence: alert.Evidence{
 			RequestID: v.RequestID, LogGroup: v.LogGroup, LogStream: v.LogStream, InputDigest: v.InputDigest,
 		},
@@ -133,9 +135,6 @@ func (v Invocation) observe(line Finding, observedAt time.Time) alert.Observatio
 	if f.At == untimed {
 		o.OccurredAt = observedAt
 	}
-	if o.Signature == "" {
-		o.Signature = fingerprint(f.Message, o.JobID)
-	}
 	if f.Grade == Survived {
 		o.Severity, o.Survived = alert.Medium, true
 	}
@@ -143,7 +142,7 @@ func (v Invocation) observe(line Finding, observedAt time.Time) alert.Observatio
 	if o.Blame == alert.BlameInput && (line.Grade != Terminal || line.Signature != f.Signature) {
 		o.Blame = ""
 	}
-	o.Unplaced = o.JobID == "" && !v.Whole && !f.Init && !known.atInit
+	o.Unplaced = o.JobID == "" && !v.Whole && !f.Init && !signatureNamed(f.Signature).atInit
 
 	name := v.RequestID
 	if name == "" {

@@ -15,12 +15,24 @@ var noise = phrases(
 	// Node's and the SDK's warnings.
 	"deprecationwarning", "experimentalwarning", "maxlistenersexceededwarning", "^ node ", "^ warning ",
 	"^ note ", "maintenance mode", "trace warnings", "trace deprecation", "userwarning", "futurewarning",
-	// Ordinary standard error of FFmpeg and Chromium.
-	"ffmpeg version", "ffprobe version", "^ input 0 ", "^ output 0 ", "^ stream 0 ", "muxing overhead",
-	"non monoton", "deprecated pixel format", "error while decoding mb", "past duration", "last message repeated",
-	"connect to the bus", " dbus ", "gpu init", "gpu process", "gpu memory buffer", "fontconfig", "devtools listening",
+	"end of support",
+	// Telemetry that could not be sent, and the runtime's complaint as its sandbox is shut down.
+	"dd extension", " nr ext ", "exporting failed dropping", "exporting failed no more retries", "exporting failed the error is not",
+	"exporterhelper", "otlpexporter", "failed to export span", "failed to export trace",
+	"current sub segment", "trace data for x ray", "lambda insights", "failed to get next invocation",
 	// How a duplicate delivery is meant to be dropped.
 	"conditionalcheckfailed", "conditional request failed",
+)
+
+var (
+	// chatter is the ordinary standard error of FFmpeg and Chromium, which also opens their last words.
+	chatter = phrases(
+		"ffmpeg version", "ffprobe version", "^ input 0 ", "^ output 0 ", "^ stream 0 ", "muxing overhead", "kbits s ", " kb s ",
+		"non monoton", "deprecated pixel format", "error while decoding mb", "past duration", "last message repeated", "no accelerated colorspace",
+		"connect to the bus", " dbus ", "gpu init", "gpu process", "gpu memory buffer", "fontconfig", "devtools listening",
+		"failed to load resource the server", "failed to load resource net",
+	)
+	lastWords = phrases("exited with code", "command failed", "conversion failed", "was killed", "failed to launch", "no space left", "moov atom")
 )
 
 // trouble is the vocabulary without which an error-level line that matches no signature is mere output.
@@ -42,17 +54,37 @@ var (
 		" failed ", " failure ", " with error", " status error", " not ", " false ", " abort", " cancel",
 		" clean", " closed ", " closing ", " flush", " shutdown ", " teardown ", " rollback ", " released ",
 	)
-	carriesOn = phrases(" retrying ", " will retry", "trying again", "falling back", "non fatal", " ignoring ", " ignored ", " continuing ")
-	givesUp   = phrases("not retrying", "after retrying", "before trying again", "not continuing", "giving up", "gave up", "exhausted")
-	fallback  = phrases("falling back", "fallback", "switching to", "switched to")
-	voice     = phrases("elevenlabs", "eleven labs")
+	wonThrough = phrases(" succeeded after ", " recovered after ", " 0 failed ")
+	leavesOut  = phrases(" skipping ", " skipped ", "continuing without", "leaving out", " omitting ", "using a placeholder", "using placeholder")
+	mishap     = phrases(" fail", "error", "could not", "couldn t", "cannot", "unable to", "timeout", "timed out")
+	carriesOn  = phrases(" retrying ", "backing off", " will retry", "trying again", "falling back", "non fatal", " ignoring ", " ignored ", " continuing ")
+	givesUp    = phrases("not retrying", "after retrying", "before trying again", "not continuing", "giving up", "gave up", "exhausted")
+	fallback   = phrases("falling back", "fallback", "switching to", "switched to")
+	voice      = phrases("elevenlabs", "eleven labs")
 )
 
 // parts are the pieces of a job that a worker can lose and still finish.
 var parts = []string{"asset", "beat", "chart", "clip", "image", "item", "scene", "section", "segment", "slide", "thumbnail"}
 
+var namedParts = func() (list []phrase) {
+	for _, part := range parts {
+		list = append(list, phrases(" "+part+" ")...)
+	}
+	return list
+}()
+
+// harmless reports whether a message at error level is no sign of failure.
+func harmless(buffer *words, message string) bool {
+	text := buffer.of(opening(message))
+	if text.hasAny(noise) || promisesMore(text) {
+		return true
+	}
+	fromChromium := strings.Contains(cutTags(message).tag, ".cc") // its prefix names a source file
+	return (fromChromium || text.hasAny(chatter)) && !buffer.of(message).hasAny(lastWords)
+}
+
 func tellsOfSuccess(text *words) bool {
-	return text.hasAny(success) && !text.hasAny(notSuccess) || promisesMore(text)
+	return text.hasAny(success) && (!text.hasAny(notSuccess) || text.hasAny(wonThrough)) || promisesMore(text)
 }
 
 // promisesMore knows a worker that says it is not done yet. If it fails after all, it will say so again.
@@ -72,6 +104,11 @@ func losesPart(text string) bool {
 	noun, rest, _ := strings.Cut(text, " ")
 	_, rest, _ = strings.Cut(rest, " ")
 	return strings.HasPrefix(rest, "failed") && slices.ContainsFunc(parts, func(part string) bool { return strings.EqualFold(part, noun) })
+}
+
+// skipsPart knows "Failed to render chart 3, skipping".
+func skipsPart(text *words) bool {
+	return text.hasAny(leavesOut) && text.hasAny(namedParts) && text.hasAny(mishap)
 }
 
 // changesVoice knows the line with which a worker turns from ElevenLabs to a lesser voice.

@@ -31,7 +31,7 @@ func (l *Line) parseJSON(text string) {
 			l.errorType = value
 		case "errorMessage", "error", "err":
 			l.errorMessage = value
-		case "stackTrace", "stack", "exception":
+		case "stackTrace", "stack", "trace", "exception":
 			l.stack = value
 		case "type":
 			platformType = value
@@ -47,7 +47,7 @@ func (l *Line) parseJSON(text string) {
 	})
 	describesError := l.errorType != "" && l.errorMessage != ""
 	switch {
-	case l.Kit.Event == "start" || l.Kit.Event == "end" || l.Kit.Event == "log":
+	case l.Kit.known():
 		l.Kind, l.Level = Kit, l.Kit.level()
 	case strings.HasPrefix(platformType, "platform.") && record != "" && !hasMessage && l.Level == NoLevel:
 		l.parseRecord(platformType, record)
@@ -59,9 +59,17 @@ func (l *Line) parseJSON(text string) {
 	}
 }
 
+func (k *KitFields) known() bool {
+	switch k.Event {
+	case "start", "end", "log", "unsaved", "repeat", "refused":
+		return true
+	}
+	return false
+}
+
 func (k *KitFields) level() Level {
 	switch {
-	case k.Event == "log" && k.Severity == "MEDIUM":
+	case k.Event == "log" && k.Severity == "MEDIUM", k.Event == "unsaved", k.Event == "refused":
 		return Warn
 	case k.Event == "log", k.Event == "end" && !k.OK:
 		return Error
@@ -148,9 +156,10 @@ func eachField(object string, visit func(name, value string, kind jsonparser.Val
 	})
 }
 
-// unescape leaves text with a broken escape as it is.
+// unescape decodes a string. It leaves one with a broken escape as it is, and
+// likewise an object or a list, whose quotes would no longer pair up.
 func unescape(text string) string {
-	if !strings.Contains(text, `\`) {
+	if !strings.Contains(text, `\`) || strings.HasPrefix(text, `["`) || strings.HasPrefix(text, `{"`) {
 		return text
 	}
 	plain, err := jsonparser.ParseString([]byte(text))

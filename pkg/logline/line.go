@@ -78,7 +78,7 @@ func (o *Outcome) MemoryFull() bool { return o.MemoryMB > 0 && o.UsedMB >= o.Mem
 
 // KitFields are the fields particular to the worker kit's lines.
 type KitFields struct {
-	// Event is "start", "end" or "log".
+	// Event is "start", "end" or "log", or one of the kit's notes: "unsaved", "repeat" or "refused".
 	Event    string
 	Input    string
 	OK       bool
@@ -116,10 +116,11 @@ func (l *Line) Message() string {
 		object.parseJSON(message[brace:])
 		message = strings.TrimPrefix(object.gist()+"\n"+message, "\n")
 	}
-	for _, field := range [...]string{l.gist(), unescape(l.stack)} {
-		if !strings.Contains(message, field) {
-			message = strings.TrimPrefix(message+": ", ": ") + field
-		}
+	if gist := l.gist(); !strings.Contains(message, gist) {
+		message = strings.TrimPrefix(message+": ", ": ") + gist
+	}
+	if stack := unescape(l.stack); !strings.Contains(message, stack) {
+		message = strings.TrimPrefix(message+"\nstack: ", "\n") + stack
 	}
 	return message
 }
@@ -131,13 +132,24 @@ func (l *Line) gist() string {
 	return unescape(l.errorType + ": " + l.errorMessage)
 }
 
+// zones are the ways in which loggers end a time. With none it is UTC, as Lambda's clock is.
+var zones = [...]string{"Z07:00", "Z0700", " Z07:00", " Z0700", " UTC", ""}
+
 // Time is the time written in the line, if there is one.
 func (l *Line) Time() (time.Time, bool) {
-	if l.stamp == "" {
+	const date = len(time.DateOnly)
+	if len(l.stamp) < len(time.DateTime) {
 		return time.Time{}, false
 	}
-	at, err := time.Parse(time.RFC3339Nano, l.stamp)
-	return at, err == nil
+	if at, err := time.Parse(time.RFC3339Nano, l.stamp); err == nil {
+		return at, true
+	}
+	for _, zone := range zones {
+		if at, err := time.Parse(time.DateTime+zone, l.stamp[:date]+" "+l.stamp[date+1:]); err == nil {
+			return at, true
+		}
+	}
+	return time.Time{}, false
 }
 
 func trimEnd(text string) string {

@@ -79,6 +79,19 @@ func TestALineKnowsTheTimeWrittenInIt(t *testing.T) {
 	}
 }
 
+func TestAJSONLinesTimeIsReadInEverySpelling(t *testing.T) {
+	for _, spelling := range []string{
+		"2026-03-04 02:00:42.662Z", "2026-03-04T02:00:42.662+0000", "2026-03-04 02:00:42,662+0000", "2026-03-04 03:00:42.662+01:00",
+		"2026-03-03 21:00:42.662 -0500", "2026-03-04 02:00:42.662 UTC", "2026-03-04T02:00:42.662",
+	} {
+		var line logline.Line
+		line.Parse(`{"timestamp":"` + spelling + `"}`)
+		at, found := line.Time()
+		require.True(t, found, spelling)
+		assert.Equal(t, stamp, at.UTC().Format(time.RFC3339Nano))
+	}
+}
+
 func TestFieldsAfterAMillionLevelsOfNestingAreStillRead(t *testing.T) {
 	var line logline.Line
 	line.Parse(`{"data":` + strings.Repeat("[", 1e6) + strings.Repeat("]", 1e6) + `,"level":"ERROR"}`)

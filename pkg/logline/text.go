@@ -29,6 +29,12 @@ func (l *Line) parsePlatform(text string) bool {
 		}
 	case "RequestId:":
 		return l.parseDeath(cutField(rest))
+	case "Unknown":
+		if !strings.HasPrefix(rest, "application error occurred") {
+			return false
+		}
+		l.Kind, l.Level = Exited, Error
+		return true
 	case "INIT_REPORT", "RESTORE_REPORT":
 		l.Kind = InitReport
 		l.Outcome.parse(rest)
@@ -110,6 +116,8 @@ func (l *Line) parseNode(text string) bool {
 	case level != NoLevel:
 		l.RequestID, l.Level, l.Text = id, level, message
 		l.markUncaught()
+	case strings.HasPrefix(rest, `{"errorMessage":`): // before Node's runtime wrote levels
+		l.Kind, l.RequestID, l.Level, l.Text = Uncaught, id, Error, rest
 	case !l.parseDeath(id, rest):
 		l.Text = skipBlanks(text[len(stamp):])
 	}
@@ -174,7 +182,9 @@ func (l *Line) parseBare(text string) {
 	case labelled && (strings.HasSuffix(name, "Error") || strings.HasSuffix(name, "Exception")),
 		strings.HasPrefix(text, "Traceback (most recent call last)"):
 		l.Level = Error
-	case strings.HasPrefix(text, "fatal error:"):
+	case strings.HasSuffix(text, "Error\nnull"), strings.HasSuffix(text, "errorString\nnull"): // the go1.x runtime's "message: type"
+		l.Kind, l.Level = Uncaught, Error
+	case strings.HasPrefix(text, "fatal error:"), strings.HasPrefix(skipBlanks(text), "<--- Last few GCs"):
 		l.Level = Fatal
 	case len(name) > 3 && (labelled || name[1] <= 'Z' || name[0] == '['): // a label or capitals, not a sentence's first word
 		l.Level = levelOf(strings.Trim(name, "[]"))
