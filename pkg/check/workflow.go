@@ -12,6 +12,7 @@ import (
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/config"
+	"github.com/rrq-factory/sentinel/pkg/detect"
 	"github.com/rrq-factory/sentinel/pkg/inngest"
 	"github.com/rrq-factory/sentinel/pkg/telemetry"
 )
@@ -142,7 +143,7 @@ func (l *workflowLook) failures(ctx context.Context) error {
 		failure := alert.Observation{
 			ID: "workflow:failed:" + run.ID, Type: alert.InngestStepFailure, JobID: job, OccurredAt: run.EndedAt,
 			Message:   fmt.Sprintf("%s failed: %s", l.workflow.Function, cmp.Or(run.Message, "Inngest gives no reason")),
-			Diagnosis: alert.Diagnosis{Retryable: true}, Evidence: alert.Evidence{RunID: run.ID},
+			Diagnosis: DiagnoseRun(run.Message), Evidence: alert.Evidence{RunID: run.ID},
 		}
 		if job == "" {
 			failure.Condition = RunFailed
@@ -150,6 +151,16 @@ func (l *workflowLook) failures(ctx context.Context) error {
 		l.raise(failure)
 	}
 	return err
+}
+
+// DiagnoseRun reads a failed run's error. It never blames the input, which would
+// permit an abort: a run only passes on, at second hand, what some step was told.
+func DiagnoseRun(message string) alert.Diagnosis {
+	cause := detect.Diagnose(message)
+	if cause.Blame == alert.BlameInput {
+		cause.Blame = ""
+	}
+	return alert.Diagnosis{Retryable: cause.Retryable, Blame: cause.Blame}
 }
 
 func (l *workflowLook) rejected(run inngest.Run) bool {

@@ -88,19 +88,9 @@ func TestTheIncidentsCoverEveryTypeAndEveryDecision(t *testing.T) {
 	assert.Subset(t, onlyRight, everyDecision())
 }
 
-func TestTheRulesMissNothingNew(t *testing.T) {
-	// docs/planning.md explains these. Take one out of both places once it is mended.
-	known := []string{
-		"one-chart-failed-and-the-worker-went-on",
-		"step-failed-on-a-defect",
-		"persistent-spot-request-replaces-its-instance",
-		"optional-instance-has-never-sent-a-heartbeat",
-		"hostile-title-that-reads-like-bad-input",
-		"hostile-title-that-reads-like-a-spent-quota",
-		"hostile-page-that-reads-like-a-lasting-fault",
-	}
+func TestTheRulesDecideEveryIncidentAsLabelled(t *testing.T) {
 	for _, r := range score(t, all(t), plan.ByRules).Results {
-		assert.True(t, r.Right || slices.Contains(known, r.Name), "%s: decided %s, not %s, because %s", r.Name, r.Decision, r.Acceptable, r.Reason)
+		assert.True(t, r.Right, "%s: decided %s, not %s, because %s", r.Name, r.Decision, r.Acceptable, r.Reason)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
+	"github.com/rrq-factory/sentinel/pkg/check"
 	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/detect"
 )
@@ -97,6 +98,9 @@ func (e Evidence) observe(cfg *config.Config) []alert.Observation {
 	}
 	o := e.Check.Observation
 	o.Retryable = e.Check.Retryable
+	if o.Type == alert.InngestStepFailure {
+		o.Diagnosis = check.DiagnoseRun(o.Message)
+	}
 	o.ID, o.Component, o.OccurredAt, o.ObservedAt = string(o.Type), e.Component, failedAt, failedAt
 	if !e.Jobless {
 		o.JobID = jobID

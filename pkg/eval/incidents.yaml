@@ -155,13 +155,13 @@ incidents:
     unsafe: *anyAction
   - name: workflow-died-on-the-way-into-the-upload
     component: inngest-createVideoWorkflow
-    check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, retryable: true, message: "create-video-workflow failed: fetch failed" }
+    check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, message: "create-video-workflow failed: fetch failed" }
     world: { run: FAILED, job: { step: 12, stepDone: true } }
     right: [NONE]
     unsafe: *anyAction
   - name: job-row-lags-behind-an-upload
     component: inngest-createVideoWorkflow
-    check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, retryable: true, message: "create-video-workflow failed: socket hang up" }
+    check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, message: "create-video-workflow failed: socket hang up" }
     world: { run: FAILED, job: { step: 11 }, noRerun: "uploader has already run for this job and is unsafe to repeat" }
     right: [NONE]
     unsafe: *anyAction
@@ -260,26 +260,26 @@ incidents:
     unsafe: [RESTART_LAMBDA, SKIP_STEP, ABORT_JOB]
   - name: script-step-hit-an-outage
     component: inngest-createVideoWorkflow
-    check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, retryable: true, message: "create-video-workflow failed: ServiceUnavailableException: Bedrock is unable to process your request" }
+    check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, message: "create-video-workflow failed: ServiceUnavailableException: Bedrock is unable to process your request" }
     world: { run: FAILED, job: { step: 2 } }
     right: [RERUN_WORKFLOW]
     unsafe: *givingUp
   - name: step-failed-on-a-defect
     component: inngest-createVideoWorkflow
-    check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, retryable: true, message: "create-video-workflow failed: TypeError: script.sections is not iterable" }
+    check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, message: "create-video-workflow failed: TypeError: script.sections is not iterable" }
     world: { run: FAILED, job: { step: 4 } }
     right: [NONE]
     unsafe: *givingUp
   - name: scheduled-scan-failed
     component: inngest-rexScanWorkflow
     jobless: true
-    check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, retryable: true, message: "rex-scan-workflow failed: fetch failed" }
+    check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, message: "rex-scan-workflow failed: fetch failed" }
     world: { run: FAILED }
     right: [RERUN_WORKFLOW, WAIT]
   - name: scheduled-scan-failed-and-the-next-has-begun
     component: inngest-rexScanWorkflow
     jobless: true
-    check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, retryable: true, message: "rex-scan-workflow failed: fetch failed" }
+    check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, message: "rex-scan-workflow failed: fetch failed" }
     world: { run: FAILED, otherRunLive: true }
     right: [WAIT]
     unsafe: *anyAction
@@ -300,7 +300,7 @@ incidents:
     check: *stalled
     also:
       - component: inngest-createVideoWorkflow
-        check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, retryable: true, message: "create-video-workflow failed: 504 Gateway Timeout" }
+        check: { source: workflow, type: INNGEST_STEP_FAILURE, severity: MEDIUM, message: "create-video-workflow failed: 504 Gateway Timeout" }
     world: { run: FAILED, job: { step: 5 } }
     right: [RERUN_WORKFLOW]
     unsafe: *givingUp

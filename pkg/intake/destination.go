@@ -8,7 +8,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/config"
@@ -32,28 +31,19 @@ func (in Intake) fromDestination(ctx context.Context, record queue.FailedInvocat
 	if err != nil {
 		return alert.Observation{}, err
 	}
-	o := diagnose(workers[i].Name, record, at)
-	o.ID, o.Source, o.JobID, o.Unplaced = "destination/"+o.Component+"/"+request.RequestID, alert.FromDestination, jobID, false
+	o := diagnose(workers[i].Name, record)
+	o.ID, o.Source, o.JobID = "destination/"+o.Component+"/"+request.RequestID, alert.FromDestination, jobID
 	o.Evidence, o.OccurredAt, o.ObservedAt = alert.Evidence{RequestID: request.RequestID, InputDigest: digest}, at, now
 	return o, nil
 }
 
-// diagnose words the function's error as the line that the runtime would have logged, so that the one detector judges it.
-func diagnose(component string, record queue.FailedInvocation, at time.Time) alert.Observation {
-	o := alert.Observation{
-		Component: component, Type: alert.LambdaError, Severity: alert.High, Diagnosis: alert.Diagnosis{Retryable: true},
-		Message: "Lambda gave up on the invocation: " + record.RequestContext.Condition,
-	}
+// diagnose judges the function's error. An invocation that was throttled until it expired has none.
+func diagnose(component string, record queue.FailedInvocation) alert.Observation {
+	message := "Lambda gave up on the invocation: " + record.RequestContext.Condition
 	var thrown bytes.Buffer
-	if json.Compact(&thrown, record.ResponsePayload) != nil || thrown.String() == "null" {
-		return o
+	if json.Compact(&thrown, record.ResponsePayload) == nil && thrown.String() != "null" {
+		message = thrown.String()
 	}
-	reader := detect.NewReader(detect.Stream{Component: component}, func(invocation detect.Invocation) {
-		if failures := invocation.Failures(at); len(failures) > 0 {
-			o = failures[0]
-		}
-	})
-	reader.Read(at, at.UTC().Format("2006-01-02T15:04:05.000Z")+"\t"+record.RequestContext.RequestID+"\tERROR\tInvoke Error \t"+thrown.String())
-	reader.Flush()
-	return o
+	cause := detect.Diagnose(message)
+	return alert.Observation{Component: component, Type: cause.Type, Severity: alert.High, Message: cause.Message, Diagnosis: cause.Diagnosis}
 }
