@@ -22,12 +22,13 @@ func localCommand(app *App) *cobra.Command {
 		Use:   "local --env-file PATH",
 		Short: "Keep the handler running on an embedded AWS",
 		Long: `Keep an embedded AWS and the handler running on loopback, in mode auto and with the
-rule-based planner, until interrupted. Overdue alerts are swept every two minutes; the
-checks run when you run the poller. Texts and pages are printed instead of sent.
+rule-based planner, until interrupted. The poller runs every two minutes. Texts and
+pages are printed instead of sent.
 
 It is seeded with channel demo-channel (user demo-user, on autopilot) and its job
-job_demo0001. Once ready, it writes the variables that any function or command needs
-to PATH, and the configuration that they name to PATH.yaml.`,
+job_demo0001, which nothing moves on, so that it stalls after 20 minutes. Once ready,
+it writes the variables that any function or command needs to PATH, and the
+configuration that they name to PATH.yaml.`,
 		Example: `  sentinel local --env-file local.env &
   env $(cat local.env) sentinel drill`,
 		Args: cobra.NoArgs,
@@ -51,6 +52,10 @@ func (app *App) runLocal(ctx context.Context, envFile string) error {
 	if err := r.Seed(ctx); err != nil {
 		return err
 	}
+	r.MakeVisible()
+	if err := r.Poll(ctx); err != nil {
+		return err
+	}
 	r.Cloud.OnText(func(sms localaws.Text) { app.printQuoted("SMS to "+sms.PhoneNumber, sms.Message) })
 	r.Cloud.OnPublish(func(page localaws.TopicMessage) { app.printQuoted("To the operator's topic", page.Message) })
 	if err := writeEnvFile(r, envFile); err != nil {
@@ -67,8 +72,8 @@ func (app *App) runLocal(ctx context.Context, envFile string) error {
 				return nil
 			case <-app.Clock.After(alert.PollInterval):
 				r.RunSchedules()
-				if err := r.Sweep(runningCtx); err != nil {
-					fmt.Fprintln(app.Stderr, "The sweep failed:", printable(err.Error()))
+				if _, err := r.Poller.Invoke(runningCtx, nil); err != nil {
+					fmt.Fprintln(app.Stderr, "The poll failed:", printable(err.Error()))
 				}
 			}
 		}

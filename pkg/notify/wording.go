@@ -11,15 +11,15 @@ import (
 
 // Text is the SMS. It holds only names and ids, never log text, and stays within the GSM alphabet.
 func Text(cfg *config.Config, a *alert.Alert) string {
-	kind, job := "ALERT", ""
+	kind, job, tried := "ALERT", "", "Auto-retry failed.\nTried: "+string(a.Plan.Action)
 	if a.Context.Source == alert.FromDrill {
-		kind = "DRILL"
+		kind, tried = "DRILL", "This is a drill. Nothing has failed."
 	}
 	if a.JobID != "" {
 		job = "\nJob: " + a.JobID
 	}
-	return fmt.Sprintf("%s %s [%s]\nComponent: %s\nFailure: %s%s\n\nAuto-retry failed.\nTried: %s\n\nOpen %s to investigate.\nAlert ID: %s",
-		strings.ToUpper(cfg.Name), kind, a.Severity, a.Component, a.Type, job, a.Plan.Action, cfg.Operator.Console, a.AlertID)
+	return fmt.Sprintf("%s %s [%s]\nComponent: %s\nFailure: %s%s\n\n%s\n\nOpen %s to investigate.\nAlert ID: %s",
+		strings.ToUpper(cfg.Name), kind, a.Severity, a.Component, a.Type, job, tried, cfg.Operator.Console, a.AlertID)
 }
 
 const foldNote = "\n\nMore is failing. The rest of this hour's alerts are folded into this message."
