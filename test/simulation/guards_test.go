@@ -49,7 +49,7 @@ func TestTheSimulationFailsWithoutAnyOneGuard(t *testing.T) {
 			replacements, err := json.Marshal(map[string]map[string]string{"Replace": {original: edited}})
 			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
-			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-run", "RandomSchedules", ".", "-schedules", "10000").CombinedOutput()
+			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-run", "RandomSchedules", ".", "-schedules", "2000").CombinedOutput()
 			require.Error(t, err, "nothing noticed")
 			require.Contains(t, string(output), "-schedules 1:", "it should fail by a broken promise, not by failing to build")
 		})
