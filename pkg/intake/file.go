@@ -1,10 +1,10 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -13,6 +13,14 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/store"
 	"github.com/rrq-factory/sentinel/pkg/telemetry"
 )
+
+// filing is what must be known before an observation can be filed.
+type filing struct {
+	at     alert.Placement
+	active bool
+	claim  store.Record[alert.Ref]
+	latest *alert.Alert
+}
 
 // file makes one try at recording an observation. The mark that it was seen, the incident's claim
 // and the alert are one transaction, so a crash or a rival leaves either all of them or none.
@@ -27,33 +35,17 @@ func (in Intake) file(ctx context.Context, o alert.Observation, guard func() sto
 	case mark.Found:
 		return store.Duplicate, nil
 	}
-
-	if o.Source == alert.FromMetric && o.Unplaced {
-		// The log may have overtaken the metric since the check compared the two.
-		if explained, err := in.Store.LoggedSince(ctx, o.Component, o.OccurredAt, o.OccurredAt.Add(in.errorSpan(o)), o.ObservedAt); explained || err != nil {
-			return store.Superseded, err
-		}
+	if explained, err := in.explainedSince(ctx, o); explained || err != nil {
+		return store.Superseded, err
 	}
-
-	var (
-		at     alert.Placement
-		active bool
-		reads  errgroup.Group
-	)
-	reads.Go(func() (err error) { at, active, err = in.place(ctx, o); return err })
-	reads.Go(func() error { return in.noteLogged(ctx, o) })
-	reads.Go(func() error { return in.withdrawExplained(ctx, o) })
-	if err := reads.Wait(); err != nil || !active {
+	f, err := in.prepare(ctx, o)
+	if err != nil || !f.active {
 		return store.Dropped, err
-	}
-	claim, latest, err := in.Store.Incident(ctx, at.Incident(o))
-	if err != nil {
-		return "", err
 	}
 
 	now, policy, relation := in.Clock.Now().UTC(), in.Config.Policy(), alert.Fresh
-	if latest != nil && latest.ChannelID == at.ChannelID {
-		relation = latest.Relate(o, policy)
+	if f.latest != nil && f.latest.ChannelID == f.at.ChannelID {
+		relation = f.latest.Relate(o, policy)
 	}
 	var (
 		before, after alert.Alert
@@ -64,10 +56,10 @@ func (in Intake) file(ctx context.Context, o alert.Observation, guard func() sto
 	case alert.Late:
 		return store.Superseded, nil
 	case alert.Joins:
-		before, after = *latest, *latest
+		before, after = *f.latest, *f.latest
 		news = after.Join(o, now, policy)
 	case alert.Fresh:
-		after = alert.New(store.NewAlertID(now), o, at, latest, now, policy)
+		after = alert.New(store.NewAlertID(now), o, f.at, f.latest, now, policy)
 		after.TraceParent = telemetry.TraceParent(ctx)
 		if changes = append(changes, in.Store.Address(&after)); after.MayShareCause() {
 			changes = append(changes, in.Store.NoteVictim(&after))
@@ -76,8 +68,8 @@ func (in Intake) file(ctx context.Context, o alert.Observation, guard func() sto
 	if guard != nil {
 		changes = append(changes, guard())
 	}
-	mark.Value, claim.Value = o.Intent(), after.Ref
-	if err := in.Store.Commit(ctx, append(changes, in.Store.Put(&after), in.Store.Claims().Swap(&claim), seen.Swap(&mark))...); err != nil {
+	mark.Value, f.claim.Value = o.Intent(), after.Ref
+	if err := in.Store.Commit(ctx, append(changes, in.Store.Put(&after), in.Store.Claims().Swap(&f.claim), seen.Swap(&mark))...); err != nil {
 		return "", err
 	}
 	in.Journal.Changed(ctx, &before, &after)
@@ -85,6 +77,20 @@ func (in Intake) file(ctx context.Context, o alert.Observation, guard func() sto
 		in.announce(ctx, &after, relation == alert.Fresh)
 	}
 	return store.Accepted, nil
+}
+
+// prepare reads side by side. The incident is nearly always the one that the evidence itself suggests, so it is read without waiting for the host.
+func (in Intake) prepare(ctx context.Context, o alert.Observation) (f filing, err error) {
+	likely := alert.Placement{Step: cmp.Or(o.Step, in.Config.Components[o.Component].Step)}.Incident(o)
+	var reads errgroup.Group
+	reads.Go(func() (err error) { f.at, f.active, err = in.place(ctx, o); return err })
+	reads.Go(func() (err error) { f.claim, f.latest, err = in.Store.Incident(ctx, likely); return err })
+	reads.Go(func() error { return in.noteLogged(ctx, o) })
+	reads.Go(func() error { return in.withdrawExplained(ctx, o) })
+	if err = reads.Wait(); err == nil && f.active && f.at.Incident(o) != likely {
+		f.claim, f.latest, err = in.Store.Incident(ctx, f.at.Incident(o))
+	}
+	return f, err
 }
 
 // announce does what follows from an alert that is safely stored. None of it may fail the
@@ -116,47 +122,5 @@ func (in Intake) raiseSharedCause(ctx context.Context, victim *alert.Alert) erro
 	return store.Retry(ctx, func() error {
 		_, err := in.file(ctx, cause, nil)
 		return err
-	})
-}
-
-func isInvocation(o alert.Observation) bool {
-	return o.Source == alert.FromLog || o.Source == alert.FromDestination
-}
-
-// noteLogged covers manual channels too: their errors count in the metric all the same.
-func (in Intake) noteLogged(ctx context.Context, o alert.Observation) error {
-	if !isInvocation(o) || o.Survived {
-		return nil
-	}
-	return in.Store.NoteLoggedFailure(ctx, o.Component, alert.Sighting{RequestID: o.Evidence.RequestID, At: o.OccurredAt})
-}
-
-// errorSpan is how long after its metric a failure can be logged: the metric is stamped with the minute in which the invocation began.
-func (in Intake) errorSpan(o alert.Observation) time.Duration {
-	span := 2 * time.Minute
-	if worker := in.Config.Components[o.Component].Lambda; worker != nil {
-		span += worker.Timeout.Duration
-	}
-	return span
-}
-
-// withdrawExplained takes back what was filed with the operator for want of this job's name.
-func (in Intake) withdrawExplained(ctx context.Context, o alert.Observation) error {
-	if !isInvocation(o) || o.JobID == "" {
-		return nil
-	}
-	return store.Retry(ctx, func() error {
-		_, ownerless, err := in.Store.Incident(ctx, alert.ComponentIncident(o.Component, ""))
-		switch {
-		case err != nil || ownerless == nil || !ownerless.Withdraw(o, in.errorSpan(o)):
-			return err
-		case len(ownerless.Unplaced) > 0:
-			return in.Store.Commit(ctx, in.Store.Put(ownerless))
-		}
-		if err := in.Store.Commit(ctx, in.Store.Remove(ownerless)); err != nil {
-			return err
-		}
-		in.Journal.About(ownerless).InfoContext(ctx, "Withdrawn: the failure has turned out to be job "+o.JobID+"'s")
-		return nil
 	})
 }
