@@ -43,6 +43,8 @@ var (
 	denied      = phrases("accessdenied", "access denied", "not authorized to perform")
 	dynamoWrite = phrases("putitem", "updateitem", "batchwrite", "transactwrite", "putcommand", "updatecommand")
 	s3Write     = phrases("putobject", "uploadpart", "multipartupload", "multipart upload", "lib storage", "s3 upload", "upload to s3", "uploading to s3", "s3 put", "s3 write fail", "s3 write error", "write to s3", "s3uploadfailed")
+	// The SDK's errors seldom name their operation, but the worker's own frames may.
+	uploadFrame = phrases(" async upload", " at upload")
 	youtube     = phrases("youtube", "gaxios", "googleapi")
 )
 
@@ -82,7 +84,7 @@ var signatures = []signature{
 	// Ahead of the services, whose names the stack of such an error may hold.
 	{name: "code-defect", lasting: true, any: phrases(
 		"referenceerror", "cannot read propert", "is not a function", "is not iterable", "is not a constructor", " is not defined", "maximum call stack",
-		"nil pointer dereference", "index out of range", "assignment to entry in nil map", "interface conversion", "slice bounds out of range",
+		"nil pointer dereference", "index out of range", "assignment to entry in nil map", "interface conversion", "slice bounds out of range", "invalid string length",
 		"is not a registered", "canvas is already in use", "complete date adapter", "can t acquire context",
 		" keyerror", "attributeerror", " nameerror", " indexerror", "zerodivisionerror")},
 
@@ -107,7 +109,8 @@ var signatures = []signature{
 		"unusual activity detected", "paid plan required",
 		"unrecognizedclient", "invalidclienttokenid", "invalidaccesskeyid", "token included in the request is invalid", "invalid credentials")},
 	{name: "voice-quota", kind: alert.VoiceQuota, lasting: true, blame: upstream, any: voice, with: phrases(
-		"quota", "credits", "plan limit", "character limit", "usage limit", "accounts exhausted", "accounts are exhausted", "payment required", " 402 ")},
+		"quota", "credits", "plan limit", "character limit", "characters left", "enough characters", "out of characters", "usage limit",
+		"accounts exhausted", "accounts are exhausted", "payment required", " 402 ")},
 	{name: "voice-credits", kind: alert.VoiceQuota, lasting: true, asThrottle: true, blame: upstream, any: phrases(
 		"status quota exceeded", "code quota exceeded", "exceeds your quota of", "credits are required for this request")},
 	// No other provider answers a spent quota with these.
@@ -121,23 +124,28 @@ var signatures = []signature{
 		"have access to the model", "model identifier is invalid", "model use case details", "reached the end of its life")},
 	{name: "bedrock-throttle", blame: upstream, any: throttled, with: phrases("bedrock", "invokemodel", "converse", "too many tokens", "wait before trying again")},
 	{name: "dynamo-capacity", kind: alert.DynamoThrottle, blame: upstream, any: phrases(
-		"provisionedthroughputexceeded", "provisioned throughput for the table", "capacity of your table", "throughput limit for your account")},
+		"provisionedthroughputexceeded", "provisioned throughput for the table", "capacity of your table", "throughput limit for your account",
+		"exceeds the allowed throughput")},
 	{name: "dynamo-throttle", kind: alert.DynamoThrottle, blame: upstream, any: slices.Concat(throttled, phrases("requestlimitexceeded")), with: append(phrases("dynamo"), dynamoWrite...)},
 	{name: "dynamo-write-denied", kind: alert.DynamoWriteFailure, lasting: true, blame: deployment, any: denied, with: dynamoWrite},
 	{name: "dynamo-conflict", kind: alert.DynamoWriteFailure, any: phrases("transactionconflict", "transaction is ongoing")},
 	{name: "dynamo-write-refused", kind: alert.DynamoWriteFailure, lasting: true, any: phrases(
 		"conditionalcheckfailed", "conditional request failed", "item size has exceeded", "item size to update has exceeded",
-		"one or more parameter values were invalid", "invalid updateexpression", "removeundefinedvalues", "convertclassinstancetomap", "transactioncanceled")},
+		"one or more parameter values were invalid", "one or more parameter values are not valid", "invalid updateexpression", "in the update expression",
+		"removeundefinedvalues", "convertclassinstancetomap", "transactioncanceled")},
 	{name: "dynamo-write-invalid", kind: alert.DynamoWriteFailure, lasting: true, any: phrases(
 		"validationexception", "resourcenotfound", "resource not found", "does not match the schema"), with: dynamoWrite},
+	{name: "dynamo-key-invalid", kind: alert.DynamoWriteFailure, lasting: true, any: phrases("key element does not match"), with: phrases(
+		" async update", " async put", " async save", " async write")},
 	{name: "dynamo-write", kind: alert.DynamoWriteFailure, any: slices.Concat(dynamoWrite, phrases("unprocesseditems"))},
 	{name: "dynamo-save", kind: alert.DynamoWriteFailure, any: phrases("dynamo"), with: phrases(" write ", " writing ", " update ", " put ", " save ")},
 
 	{name: "expired-url", lasting: true, any: phrases("request has expired", "provided token has expired", "url has expired", "url expired", "expired presigned")},
 	{name: "s3-write-refused", kind: alert.S3UploadFailure, lasting: true, blame: deployment, with: s3Write, any: slices.Concat(denied, statuses(403), phrases(
 		"nosuchbucket", "bucket does not exist", "entitytoolarge", "entitytoosmall", "signaturedoesnotmatch"))},
-	// S3's code has no "Exception" after it, and often only the stack names the operation.
-	{name: "s3-upload-denied", kind: alert.S3UploadFailure, lasting: true, blame: deployment, any: phrases(" accessdenied "), with: phrases(" async upload", " at upload")},
+	// Only S3's code has no "Exception" after it.
+	{name: "s3-upload-denied", kind: alert.S3UploadFailure, lasting: true, blame: deployment, any: phrases(" accessdenied ", "nosuchbucket"), with: uploadFrame},
+	{name: "s3-upload-size", kind: alert.S3UploadFailure, lasting: true, any: phrases("your proposed upload")},
 	{name: "s3-missing-key", kind: alert.S3AssetMissing, lasting: true, blame: upstream, any: phrases(
 		"nosuchkey", "specified key does not exist", " notfound unknownerror", " notfound null")},
 	{name: "s3-missing-object", kind: alert.S3AssetMissing, lasting: true, blame: upstream, any: phrases("headobject", "getobject"), with: phrases("notfound", "not found", " 404 ")},
@@ -146,7 +154,7 @@ var signatures = []signature{
 	{name: "s3-write", kind: alert.S3UploadFailure, blame: upstream, any: slices.Concat(s3Write, phrases(
 		"slowdown", "reduce your request rate", "socket connection to the server was not read", "nosuchupload", "baddigest", "incompletebody",
 		"we encountered an internal error"))},
-	{name: "s3-transfer", kind: alert.S3UploadFailure, blame: upstream, any: phrases(" s3 "), with: phrases("failed to upload", "upload failed", "error uploading")},
+	{name: "s3-transfer", kind: alert.S3UploadFailure, blame: upstream, any: phrases(" s3 "), with: append(phrases("failed to upload", "upload failed", "error uploading"), uploadFrame...)},
 
 	{name: "diagram-syntax", lasting: true, blame: input, any: phrases("parse error on line", "lexical error on line", "no diagram type detected", "unknowndiagramerror")},
 	// The bytes may be a download cut short or an earlier step's fault, so the job is not blamed.
@@ -155,7 +163,9 @@ var signatures = []signature{
 		"could not find codec parameters", "not divisible by 2", "unsupported image", "non image content type")},
 	{name: "ffmpeg-refused", lasting: true, any: phrases("ffmpeg", "ffprobe"), with: phrases(
 		"sigsegv", "segmentation fault", "unrecognized option", "error initializing", "invalid argument", "no such file or directory")},
-	{name: "bad-argument", lasting: true, any: phrases("invalid url", "not in allowlist", "unknown event type", "could not find composition", "composition mapped")},
+	{name: "bad-argument", lasting: true, any: phrases(
+		"invalid url", "net err cert", "code invalid type", "into go struct field",
+		"not in allowlist", "unknown event type", "could not find composition", "composition mapped")},
 	{name: "browser-crash", any: phrases(
 		"target closed", "targetcloseerror", "page crashed", "target crashed", "session closed", "browser has disconnected", "browser has been closed",
 		"failed to launch the browser", "frame was detached", "navigation timeout", "protocol error")},
@@ -169,7 +179,8 @@ var signatures = []signature{
 		"econnreset", "econnrefused", "etimedout", " epipe ", "eai again", "enotfound", "socket hang up", "fetch failed", "typeerror terminated",
 		"connection reset", "connection refused", "i o timeout", "deadline exceeded", "net err ", "read timed out")},
 	{name: "unauthorised", lasting: true, blame: credentials, any: append(statuses(401), phrases("unauthorized")...)},
-	{name: "request-refused", lasting: true, any: slices.Concat(statuses(400, 403, 404, 413, 422), phrases(
+	{name: "request-refused", lasting: true, any: slices.Concat(statuses(400, 403, 404, 405, 410, 413, 415, 422), phrases(
+		"entity already exists",
 		"validationexception", "validationerror", "zoderror", "resourcenotfound", "nosuchbucket", "bucket does not exist", "does not match the schema",
 		"responsesizetoolarge", "requestentitytoolarge", "payload size exceeded", "bad request", "forbidden", "on demand throughput isn"))},
 	{name: "missing-setting", lasting: true, blame: deployment, any: phrases(" env var", "environment variable"), with: phrases("missing", "not set", "required")},

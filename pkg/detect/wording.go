@@ -15,7 +15,7 @@ var noise = phrases(
 	// Node's and the SDK's warnings.
 	"deprecationwarning", "experimentalwarning", "maxlistenersexceededwarning", "^ node ", "^ warning ",
 	"^ note ", "maintenance mode", "trace warnings", "trace deprecation", "userwarning", "futurewarning",
-	"end of support",
+	"end of support", "socket usage at capacity", "stream of unknown length",
 	// Telemetry that could not be sent, and the runtime's complaint as its sandbox is shut down.
 	"dd extension", " nr ext ", "exporting failed dropping", "exporting failed no more retries", "exporting failed the error is not",
 	"exporterhelper", "otlpexporter", "failed to export span", "failed to export trace",
