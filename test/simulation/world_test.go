@@ -67,7 +67,7 @@ func newWorld(ctx context.Context, mendable, hasPhone bool) (*world, error) {
 // failWorker has a real, kit-wrapped worker fail. mend is the effect of a re-run that works.
 func (w *world) failWorker(component string, failure error, mend func()) {
 	w.must(w.AddJob(w.ctx, rig.Demo, job, component))
-	w.AddWorker(component, func(_ context.Context, run *rig.Run) error {
+	w.AddWorker(component, func(context.Context, *rig.Run) error {
 		if w.workerRuns++; w.workerRuns == 1 {
 			return failure
 		}
