@@ -199,7 +199,7 @@ func TestScanPrintsFailuresThenASummary(t *testing.T) {
 	app := offlineApp()
 	app.Stdin = strings.NewReader("2026-03-05T01:00:11.120Z\t6513270e-269e-4d37-b2a7-4de452e6b438\tERROR\t[tony][brief-7] FAILED: \x1b[2Jno password=hunter2\n")
 	assert.Equal(t, outcome{stdout: `2026-03-05T01:00:11Z  HIGH  LAMBDA_ERROR  code-agent  job brief-7  request 6513270e-269e-4d37-b2a7-4de452e6b438  retryable
-    [tony][brief-7] FAILED: \x1b[2Jno password=[REDACTED]
+    \x1b[2Jno password=[REDACTED]
 
 COMPONENT   TYPE          FAILURES
 code-agent  LAMBDA_ERROR  1
