@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -84,11 +83,21 @@ type Evidence struct {
 	DrillTexts bool `json:"drillTexts,omitempty"`
 }
 
-var identifier = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:@=+-]{0,127}$`)
-
 // ValidID reports whether s may serve as a job, request or component name.
 // Such names end up in keys and texts, so they hold no separator or space.
-func ValidID(s string) bool { return identifier.MatchString(s) }
+func ValidID(s string) bool {
+	const maxLength = 128
+	if s == "" || len(s) > maxLength {
+		return false
+	}
+	for i, b := range []byte(s) {
+		word := 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || b == '_'
+		if !word && (i == 0 || strings.IndexByte(".:@=+-", b) < 0) {
+			return false
+		}
+	}
+	return true
+}
 
 // Validate reports why an observation cannot be taken in.
 func (o Observation) Validate() error {
