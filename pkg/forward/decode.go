@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/aws/aws-lambda-go/events"
 	"github.com/buger/jsonparser"
 	"github.com/goccy/go-json"
 	"github.com/klauspost/compress/gzip"
@@ -59,14 +60,12 @@ func (d *decoder) unpack(payload []byte) ([]byte, error) {
 	if len(payload) > maxEventBytes {
 		return nil, fmt.Errorf("the event is larger than the limit of %d MiB", maxEventBytes>>20)
 	}
-	data, kind, _, err := jsonparser.Get(payload, "awslogs", "data")
-	if err == nil && kind == jsonparser.String {
-		data, err = jsonparser.Unescape(data, nil)
-	}
-	if err != nil || kind != jsonparser.String {
+	var envelope events.CloudwatchLogsEvent
+	err := json.UnmarshalWithOption(payload, &envelope, json.DecodeNoCopyString())
+	if err != nil || envelope.AWSLogs.Data == "" {
 		return nil, errors.New("it has no awslogs.data, so it is not from a CloudWatch Logs subscription")
 	}
-	if d.zipped, err = base64.StdEncoding.AppendDecode(d.zipped[:0], data); err != nil {
+	if d.zipped, err = base64.StdEncoding.AppendDecode(d.zipped[:0], []byte(envelope.AWSLogs.Data)); err != nil {
 		return nil, fmt.Errorf("awslogs.data is not base64: %w", err)
 	}
 	d.plain.Reset()

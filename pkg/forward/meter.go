@@ -40,9 +40,7 @@ func (m *meter) record(ctx context.Context, component string, u usage) {
 	if len(u.seconds) > 0 {
 		m.telemetry.Count(telemetry.WorkerInvocations, int64(len(u.seconds)), of)
 		m.telemetry.Count(telemetry.WorkerFailures, int64(u.failures), of)
-	}
-	for _, seconds := range u.seconds {
-		m.telemetry.Observe(telemetry.WorkerDuration, seconds, of)
+		m.telemetry.ObserveEach(telemetry.WorkerDuration, u.seconds, of)
 	}
 	if m.flushes.AllowN(m.clock.Now(), 1) {
 		m.telemetry.Flush(ctx)

@@ -18,18 +18,23 @@ import (
 // Count adds n to a counter. Zero is sent too, which tells "none" from "not watching".
 func (t *Telemetry) Count(counter Counter, n int64, attrs ...Attr) {
 	if n >= 0 {
-		t.meter.record(counter.Metric, float64(n), attrs)
+		t.meter.record(counter.Metric, attrs, float64(n))
 	}
 }
 
 // Gauge sets a gauge's present value.
 func (t *Telemetry) Gauge(gauge Gauge, value float64, attrs ...Attr) {
-	t.meter.record(gauge.Metric, value, attrs)
+	t.meter.record(gauge.Metric, attrs, value)
 }
 
 // Observe adds one value to a histogram.
 func (t *Telemetry) Observe(histogram Histogram, value float64, attrs ...Attr) {
-	t.meter.record(histogram.Metric, value, attrs)
+	t.meter.record(histogram.Metric, attrs, value)
+}
+
+// ObserveEach adds values that share their attributes, which are then worked out only once.
+func (t *Telemetry) ObserveEach(histogram Histogram, values []float64, attrs ...Attr) {
+	t.meter.record(histogram.Metric, attrs, values...)
 }
 
 type meter struct {
@@ -51,17 +56,19 @@ func newMeter(identity *resource.Resource) *meter {
 	return &meter{reader: reader, meter: provider.Meter(scopeName)}
 }
 
-func (m *meter) record(of *Metric, value float64, attrs []Attr) {
-	if math.IsNaN(value) || math.IsInf(value, 0) {
-		return
-	}
+func (m *meter) record(of *Metric, attrs []Attr, values ...float64) {
 	made, found := m.instruments.Load(of)
 	if !found {
 		made, _ = m.instruments.LoadOrStore(of, m.instrument(of))
 	}
 	kept := slices.DeleteFunc(slices.Clone(attrs), func(attr Attr) bool { return !slices.Contains(of.Keys, attr.Key) })
-	made.(instrument)(value, metric.WithAttributeSet(attribute.NewSet(kept...)))
-	m.recorded.Store(true)
+	labels := metric.WithAttributeSet(attribute.NewSet(kept...))
+	for _, value := range values {
+		if !math.IsNaN(value) && !math.IsInf(value, 0) {
+			made.(instrument)(value, labels)
+			m.recorded.Store(true)
+		}
+	}
 }
 
 // instrument ignores the SDK's errors: they concern only malformed names and buckets, and come with a working instrument.
