@@ -12,8 +12,7 @@ import (
 func main() {
 	// A small function has a fraction of one core, though it is shown two; a second thread would only spin.
 	runtime.GOMAXPROCS(1)
-	// Almost nothing outlives an event, so collect seldom, but keep well inside the smallest memory size.
-	debug.SetGCPercent(400)
+	// With the executable's own pages, this keeps the largest batch under 64 MB.
 	debug.SetMemoryLimit(36 << 20)
 	deploy.Start(forwarder.New)
 }
