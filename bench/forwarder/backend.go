@@ -10,6 +10,8 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"go.opentelemetry.io/collector/pdata/plog"
+
+	"github.com/rrq-factory/sentinel/bench/internal/try"
 )
 
 // backend stands in for the collector and for SQS. It counts the records that reach it, and those that have a request id.
@@ -20,14 +22,14 @@ func (b *backend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/v1/logs":
 		var body io.Reader = r.Body
 		if r.Header.Get("Content-Encoding") == "gzip" {
-			body = must(gzip.NewReader(body))
+			body = try.Get(gzip.NewReader(body))
 		}
-		logs := must((&plog.ProtoUnmarshaler{}).UnmarshalLogs(must(io.ReadAll(body))))
+		logs := try.Get((&plog.ProtoUnmarshaler{}).UnmarshalLogs(try.Get(io.ReadAll(body))))
 		b.count(logs)
 	case r.Header.Get("X-Amz-Target") == "AmazonSQS.SendMessageBatch":
 		acceptMessages(w, r)
 	default:
-		must(io.Copy(io.Discard, r.Body))
+		try.Get(io.Copy(io.Discard, r.Body))
 	}
 }
 
@@ -48,12 +50,12 @@ func acceptMessages(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Entries []struct{ ID, MessageBody string }
 	}
-	check(json.NewDecoder(r.Body).Decode(&request))
+	try.Do(json.NewDecoder(r.Body).Decode(&request))
 	var accepted []map[string]string
 	for _, entry := range request.Entries {
 		sum := md5.Sum([]byte(entry.MessageBody))
 		accepted = append(accepted, map[string]string{"Id": entry.ID, "MessageId": entry.ID, "MD5OfMessageBody": hex.EncodeToString(sum[:])})
 	}
 	w.Header().Set("Content-Type", "application/x-amz-json-1.0")
-	must(w.Write(compact(map[string][]map[string]string{"Successful": accepted})))
+	try.Get(w.Write(compact(map[string][]map[string]string{"Successful": accepted})))
 }

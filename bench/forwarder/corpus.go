@@ -10,6 +10,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"time"
+
+	"github.com/rrq-factory/sentinel/bench/internal/try"
 )
 
 // mix is the make-up of a worker's log. The shares are of its application lines.
@@ -51,9 +53,9 @@ func subscriptionEvent(random *rand.Rand, m mix, records int) []byte {
 	}
 	var zipped bytes.Buffer
 	writer := gzip.NewWriter(&zipped)
-	must(fmt.Fprintf(writer, `{"messageType":"DATA_MESSAGE","owner":"123456789012","logGroup":"/aws/lambda/rrq-%s",`+
+	try.Get(fmt.Fprintf(writer, `{"messageType":"DATA_MESSAGE","owner":"123456789012","logGroup":"/aws/lambda/rrq-%s",`+
 		`"logStream":"2026/01/01/[$LATEST]%s","subscriptionFilters":["sentinel"],"logEvents":%s}`, a.worker, a.hex(32), compact(a.events[:records])))
-	check(writer.Close())
+	try.Do(writer.Close())
 	return fmt.Appendf(nil, `{"awslogs":{"data":"%s"}}`, base64.StdEncoding.EncodeToString(zipped.Bytes()))
 }
 
@@ -144,4 +146,4 @@ func (a *author) hex(digits int) string {
 	return string(out)
 }
 
-func compact[T any](value T) []byte { return must(json.Marshal(value)) }
+func compact[T any](value T) []byte { return try.Get(json.Marshal(value)) }

@@ -2,44 +2,24 @@
 //
 // Every contestant is a real Lambda binary, given the same events in turn, and
 // every record that it should deliver is counted. Run it from bench/, on Linux.
-// GOGC, GOMAXPROCS and GOMEMLIMIT are passed on to all contestants.
 package main
 
 import (
 	"flag"
 	"fmt"
-	"log"
+	"io"
 	"math/rand/v2"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
-)
+	"time"
 
-type workload struct {
-	name            string
-	mix             mix
-	records, events int // in each event, and in each round
-}
-
-var (
-	mixed     = mix{json: 0.34, stacks: 0.015}
-	workloads = []workload{
-		{"mixed", mixed, 10, 300},
-		{"mixed", mixed, 1000, 24},
-		{"mixed", mixed, 5000, 6},
-		{"job tags", mix{stacks: 0.015, jobs: true}, 10, 300},
-		{"job tags", mix{stacks: 0.015, jobs: true}, 1000, 16},
-		{"all JSON", mix{json: 1, stacks: 0.015, platformJSON: true}, 1000, 16},
-		{"long lines", mix{json: 0.34, stacks: 0.015, padding: 60}, 1000, 4},
-		{"error-heavy", mix{json: 0.34, stacks: 0.3}, 1000, 12},
-		{"secret-heavy", mix{json: 0.34, stacks: 0.015, secrets: 0.5}, 1000, 16},
-		// About the 1 MB that an asynchronous invocation can carry.
-		{"largest", mixed, 20_000, 1},
-	}
+	"github.com/rrq-factory/sentinel/bench/internal/lambdahost"
+	"github.com/rrq-factory/sentinel/bench/internal/stats"
+	"github.com/rrq-factory/sentinel/bench/internal/try"
 )
 
 // The contestants, in the order of the table's columns.
@@ -47,96 +27,130 @@ const (
 	sentinel = iota
 	redactingFive
 	redactingTwo
+	tuned
 	bare
 	sdk
 	floor
+	contestants
 )
+
+var names = [contestants]string{"SENTINEL", "Collector 5", "Collector 2", "tuned", "bare", "plain SDK", "floor"}
+
+const legend = `CPU microseconds a record, seed %d.
+Collector 5 and 2 find level and request id, and redact that many kinds of secret with one pattern; bare does neither.
+SENTINEL sets GOMAXPROCS=1, GOGC=400 and a memory limit for itself. The floor and tuned, which is otherwise
+Collector 2, are given the first two; the others have Go's defaults. SENTINEL and the floor use gzip's fastest
+level, the others their default. Only SENTINEL finds failures, sends them to SQS and sends metrics.
+
+`
 
 func main() {
 	seed := flag.Uint64("seed", rand.Uint64N(1e6), "seed of the generated logs")
 	rounds := flag.Int("rounds", 5, "rounds, of which the median is shown")
-	only := flag.String("only", "", "run only the workloads whose name contains this")
+	only := flag.String("only", "", `run only the workloads whose label, such as "busy mixed 1000", contains this`)
+	profile := flag.String("profile", "", "instead of comparing, write SENTINEL's CPU profile to this file")
 	flag.Parse()
+	chosen := func(pace string, all []workload) []workload {
+		return slices.DeleteFunc(all, func(w workload) bool { return !strings.Contains(fmt.Sprint(pace, " ", w.name, " ", w.records), *only) })
+	}
 
-	dir := must(os.MkdirTemp("", "sentinel-bench"))
+	dir := try.Get(os.MkdirTemp("", "sentinel-bench"))
 	defer os.RemoveAll(dir)
-	build("..", dir, "./functions/forwarder")
-	build(".", dir, "./peers/...")
-	in := func(name string) string { return filepath.Join(dir, name) }
-	commands := [][]string{
-		sentinel: {in("forwarder")}, sdk: {in("sdk")}, floor: {in("floor")},
-		redactingFive: {in("collector"), "five"}, redactingTwo: {in("collector"), "two"}, bare: {in("collector")},
+	if *profile != "" {
+		writeProfile(dir, *profile, chosen("busy", busy), *seed)
+		return
 	}
+	programs := build(dir)
+	fmt.Printf(legend, *seed)
+	compareBusy(programs, chosen("busy", busy), *seed, *rounds)
+	compareQuiet(programs, chosen("quiet", quiet), *seed)
+}
 
-	fmt.Printf("CPU microseconds a record: median of %d rounds, seed %d.\n", *rounds, *seed)
-	fmt.Print("Collector 5 and 2 find level and request id, and redact that many kinds of secret with one pattern.\n\n")
+func build(dir string) [contestants]lambdahost.Program {
+	lambdahost.Run(".", "go", "build", "-ldflags=-s -w", "-o", dir+"/", "./peers/...")
+	peer := func(name string, args ...string) []string { return append([]string{filepath.Join(dir, name)}, args...) }
+	likeSentinel := []string{"GOMAXPROCS=1", "GOGC=400"}
+	return [contestants]lambdahost.Program{
+		sentinel:      {Command: []string{lambdahost.Build(dir, "forwarder")}},
+		redactingFive: {Command: peer("collector", "five")},
+		redactingTwo:  {Command: peer("collector", "two")},
+		tuned:         {Command: peer("collector", "two"), Env: likeSentinel},
+		bare:          {Command: peer("collector")},
+		sdk:           {Command: peer("sdk")},
+		floor:         {Command: peer("floor"), Env: likeSentinel},
+	}
+}
+
+func compareBusy(programs [contestants]lambdahost.Program, workloads []workload, seed uint64, rounds int) {
+	table := newTable(fmt.Sprintf("Busy: events back to back, so SENTINEL sends metrics about once a second. Median of %d rounds.", rounds))
+	for _, w := range workloads {
+		func() {
+			h := newHeat(w, seed, programs)
+			defer h.stop()
+			for range rounds {
+				h.round(h.payloads)
+			}
+			h.report(table, stats.Median)
+		}()
+	}
+	try.Do(table.Flush())
+}
+
+// compareQuiet runs its heats side by side, since they mostly wait.
+func compareQuiet(programs [contestants]lambdahost.Program, workloads []workload, seed uint64) {
+	if len(workloads) == 0 {
+		return
+	}
+	table := newTable("\nQuiet: an event a second, so caches are cold and SENTINEL sends metrics with each. Mean of all events.")
+	var heats []*heat
+	for _, w := range workloads {
+		h := newHeat(w, seed, programs)
+		defer h.stop()
+		heats = append(heats, h)
+	}
+	for event := range workloads[0].events {
+		time.Sleep(time.Second)
+		for _, h := range heats {
+			h.round(h.payloads[event : event+1])
+		}
+	}
+	for _, h := range heats {
+		h.report(table, stats.Mean) // a median would leave out the events that collect garbage
+	}
+	try.Do(table.Flush())
+}
+
+func newTable(title string) *tabwriter.Writer {
+	fmt.Println(title)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(table, "logs\trecords\tevent KB\tSENTINEL\tCollector 5\tCollector 2\tbare Collector\tplain SDK\tfloor\tvs 5\tvs 2\tvs SDK\tSENTINEL MB\t")
-	for i, w := range workloads {
-		if !strings.Contains(w.name, *only) {
-			continue
-		}
-		random := rand.New(rand.NewPCG(*seed, uint64(i)))
-		payloads := make([][]byte, w.events)
-		for j := range payloads {
-			payloads[j] = subscriptionEvent(random, w.mix, w.records)
-		}
-		cost, peakMB := measure(commands, payloads, w.records*w.events, *rounds)
-		fmt.Fprintf(table, "%s\t%d\t%.1f\t%.2f\t%.2f\t%.2f\t%.2f\t%.2f\t%.2f\t%.1fx\t%.1fx\t%.1fx\t%.0f\t\n", w.name, w.records, float64(len(payloads[0]))/1000,
-			cost[sentinel], cost[redactingFive], cost[redactingTwo], cost[bare], cost[sdk], cost[floor],
-			cost[redactingFive]/cost[sentinel], cost[redactingTwo]/cost[sentinel], cost[sdk]/cost[sentinel], peakMB)
-	}
-	check(table.Flush())
+	fmt.Fprintf(table, "logs\trecords\tevent KB\t%s\tvs 5\tvs 2\tvs tuned\tvs SDK\tSENTINEL MB\t\n", strings.Join(names[:], "\t"))
+	return table
 }
 
-// measure returns each contestant's microseconds a record, and SENTINEL's peak memory.
-func measure(commands [][]string, payloads [][]byte, records, rounds int) (costs []float64, peakMB float64) {
-	var received backend
-	server := httptest.NewServer(&received)
+func (h *heat) report(table io.Writer, summary func([]float64) float64) {
+	fmt.Fprintf(table, "%s\t%d\t%.1f\t", h.name, h.records, float64(len(h.payloads[0]))/1000)
+	for _, samples := range h.samples {
+		fmt.Fprintf(table, "%.2f\t", summary(samples))
+	}
+	for _, peer := range []int{redactingFive, redactingTwo, tuned, sdk} {
+		fmt.Fprintf(table, "%.1fx\t", summary(h.samples[peer])/summary(h.samples[sentinel]))
+	}
+	fmt.Fprintf(table, "%.0f\t\n", h.functions[sentinel].PeakMB())
+}
+
+// writeProfile gives each workload an equal share of the profile.
+func writeProfile(dir, path string, workloads []workload, seed uint64) {
+	const total = 10 * time.Second
+	server := httptest.NewServer(new(backend))
 	defer server.Close()
-	functions := make([]*function, len(commands))
-	for i, command := range commands {
-		functions[i] = launch(command, server.URL)
-		defer functions[i].stop()
-		functions[i].invoke(payloads) // a round to warm up
-	}
-	samples := make([][]float64, len(functions))
-	for range rounds {
-		for i, f := range functions {
-			received.records.Store(0)
-			received.labelled.Store(0)
-			before := f.cpu()
-			f.invoke(payloads)
-			samples[i] = append(samples[i], float64((f.cpu()-before).Microseconds())/float64(records))
-			if got := received.records.Load(); i != floor && got != int64(records) {
-				log.Panicf("%v delivered %d of %d records", commands[i], got, records)
-			}
-			if got := received.labelled.Load(); i < bare && got != int64(records) {
-				log.Panicf("%v gave a request id to %d of %d records", commands[i], got, records)
-			}
+	f := lambdahost.Launch(shippingTo(server.URL, lambdahost.Program{
+		Command: []string{lambdahost.Build(dir, "forwarder", "-tags=lambda.norpc,profile")}, Env: []string{"CPU_PROFILE=" + path},
+	}), server.URL)
+	defer f.Stop()
+	for _, w := range workloads {
+		payloads := w.payloads(seed)
+		for left := total / time.Duration(len(workloads)); left > 0; {
+			left -= f.Invoke(payloads...)
 		}
 	}
-	for _, each := range samples {
-		slices.Sort(each)
-		costs = append(costs, each[rounds/2])
-	}
-	return costs, functions[sentinel].peakMB()
-}
-
-func build(module, into, packages string) {
-	command := exec.Command("go", "build", "-ldflags=-s -w", "-o", into+string(filepath.Separator), packages)
-	command.Dir, command.Stderr = module, os.Stderr
-	check(command.Run())
-}
-
-// check panics rather than exits, so that the contestants are stopped on the way out.
-func check(err error) {
-	if err != nil {
-		log.Panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }
