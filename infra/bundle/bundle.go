@@ -22,6 +22,9 @@ const (
 	ConfigFile = "sentinel.yaml"
 	// ConfigPath is where a running function finds it.
 	ConfigPath = "/var/task/" + ConfigFile
+	// Tags leave out two debugging servers that no function starts. Each calls methods by name, which
+	// makes the linker keep every method of every AWS client, and the poller three times the size.
+	Tags = "lambda.norpc,grpcnotrace"
 )
 
 // Function is one of SENTINEL's functions, by its directory under functions/.
@@ -79,7 +82,7 @@ func Go(goos, goarch string) Builder {
 		if source == "" {
 			return errors.New("the source of " + module + " is not on this machine; run `go mod download`, and set GOFLAGS=-mod=mod if you vendor")
 		}
-		build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags=lambda.norpc", "-ldflags=-s -w",
+		build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags="+Tags, "-ldflags=-s -w",
 			"-o", path, "./functions/"+string(function))
 		build.Dir = source
 		build.Env = append(build.Environ(), "GOOS="+goos, "GOARCH="+goarch, "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-mod=readonly")
