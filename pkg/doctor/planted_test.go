@@ -73,8 +73,11 @@ func TestFaultsBeforeDeployment(t *testing.T) {
 			p.table("sentinel-alerts", "alertId", text)
 		}},
 		{"stack", doctor.Problem, "shop-ec2-heartbeats exists already,", "--import-existing-resources", func(p *patient) { p.table("shop-ec2-heartbeats", "instanceId", text) }},
-		{"stack", doctor.Problem, "bucket shop-sentinel-000000000000-us-east-1 exists already", "--import-existing-resources", func(p *patient) {
+		{"stack", doctor.Problem, "bucket shop-sentinel-000000000000-us-east-1 exists already", "s3 rb --force s3://shop-sentinel-000000000000-us-east-1", func(p *patient) {
 			p.must(s3.NewFromConfig(p.cloud.Config()).CreateBucket(p.t.Context(), &s3.CreateBucketInput{Bucket: new("shop-sentinel-000000000000-us-east-1")}))
+		}},
+		{"stack", doctor.Problem, "secret shop/sentinel/settings exists already", "delete-secret --secret-id shop/sentinel/settings", func(p *patient) {
+			p.must(secretsmanager.NewFromConfig(p.cloud.Config()).CreateSecret(p.t.Context(), &secretsmanager.CreateSecretInput{Name: new("shop/sentinel/settings"), SecretString: new("{}")}))
 		}},
 		{"concurrency", doctor.Problem, "has 5 unreserved", "service-quotas", func(p *patient) { p.cloud.SetConcurrencyLimit(5) }},
 		{"concurrency", doctor.Warning, "has 10 unreserved", "service-quotas", func(p *patient) { p.cloud.SetConcurrencyLimit(10) }},

@@ -22,10 +22,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/store"
 )
 
-const (
-	adopt   = "if an earlier deployment left it, adopt it with `cdk deploy --import-existing-resources`"
-	restore = "run `cdk deploy`; if it finds no change, this was deleted by hand, and `cdk drift` shows what else was"
-)
+const restore = "run `cdk deploy`; if it finds no change, this was deleted by hand, and `cdk drift` shows what else was"
 
 func checkConfiguration(_ context.Context, v *visit) {
 	if err := deployable.Check(v.Config); err != nil {
@@ -44,24 +41,27 @@ func checkStack(ctx context.Context, v *visit) {
 	v.ownTable(ctx, "tables.alerts", store.TableDefinition(v.Config.Tables.Alerts), deployed)
 	v.ownTable(ctx, "tables.heartbeats", heartbeat.TableDefinition(v.Config.Tables.Heartbeats), deployed)
 
-	resource := func(what, action string, err error) {
+	// CloudFormation adopts only what is retained, named in plain text and identified by that name, which leaves the tables.
+	resource := func(what, action string, err error, free string) {
 		missing := awserr.NotFound(err)
 		switch {
 		case !missing && !v.saw(err, what, action):
 		case missing && deployed:
 			v.add(Problem, what+" is missing", restore)
 		case !missing && !deployed:
-			v.add(Problem, what+" exists already, which will fail the deployment", adopt+"; otherwise change `name`")
+			v.add(Problem, what+" exists already, which will fail the deployment", "if an earlier deployment left it, "+free+"; otherwise change `name`")
 		}
 	}
 	_, err := v.objects.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: aws.String(v.workBucket())})
-	resource("bucket "+v.workBucket(), "s3:ListBucket", err)
+	resource("bucket "+v.workBucket(), "s3:ListBucket", err,
+		"copy out what you want of it and run `aws s3 rb --force s3://"+v.workBucket()+"`")
 	_, err = secretsmanager.NewFromConfig(v.SDK).DescribeSecret(ctx, &secretsmanager.DescribeSecretInput{SecretId: &v.names.Secret})
-	resource("secret "+v.names.Secret, "secretsmanager:DescribeSecret", err)
+	resource("secret "+v.names.Secret, "secretsmanager:DescribeSecret", err,
+		"copy out its keys and run `aws secretsmanager delete-secret --secret-id "+v.names.Secret+" --force-delete-without-recovery`")
 	queues := sqs.NewFromConfig(v.SDK)
 	inParallel([]string{v.names.Observations, v.names.Alerts, v.names.Recoveries, v.names.DeadLetters, v.names.FailedLogs}, func(name string) {
 		_, err := queues.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &name})
-		resource("queue "+name, "sqs:GetQueueUrl", err)
+		resource("queue "+name, "sqs:GetQueueUrl", err, "delete it")
 	})
 	functions, _ := v.functions() // known to have been read
 	for _, name := range v.names.Functions() {
@@ -84,7 +84,8 @@ func (v *visit) ownTable(ctx context.Context, key string, want *dynamodb.CreateT
 		v.add(Problem, fmt.Sprintf("table %s exists already with key (%s), where SENTINEL needs its own with (%s)", name, keyList(table.KeySchema), keyList(want.KeySchema)),
 			fmt.Sprintf("set `%s` to another name or, if nothing uses that table, delete it with `aws dynamodb delete-table --table-name %s`", key, shellWord(name)))
 	case !deployed:
-		v.add(Problem, "table "+name+" exists already, which will fail the deployment", adopt+"; otherwise set `"+key+"` to another name")
+		v.add(Problem, "table "+name+" exists already, which will fail the deployment",
+			"if an earlier deployment left it, adopt it with `cdk deploy --import-existing-resources`; otherwise set `"+key+"` to another name")
 	default:
 		for _, index := range want.GlobalSecondaryIndexes {
 			if !slices.ContainsFunc(table.GlobalSecondaryIndexes, func(has types.GlobalSecondaryIndexDescription) bool { return *has.IndexName == *index.IndexName }) {
