@@ -35,7 +35,8 @@ func initCommand(app *App) *cobra.Command {
 tables, with each function's real timeout and log group. It is in mode shadow, so that
 deploying it changes nothing in your pipeline. Nothing in AWS is written to.
 
-The file is ./` + defaultConfigFile + `, or the one named by --config. Its JSON Schema is put beside it, for editors.`,
+The file is ./` + defaultConfigFile + `, or the one named by --config or $SENTINEL_CONFIG. Its JSON
+Schema is put beside it, for editors.`,
 		Example: "  sentinel init --name shop --match 'shop-*'\n  sentinel init --profile rrq",
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return options.run(command.Context(), app) },
@@ -85,7 +86,11 @@ func (o initOptions) run(ctx context.Context, app *App) error {
 	for _, note := range draft.Notes {
 		fmt.Fprintln(app.Stdout, " ", printable(note))
 	}
-	_, err = fmt.Fprintln(app.Stdout, "Read it and name an operator, then run `sentinel doctor` and `cdk deploy`.")
+	// Without the path, a checkout that is not this directory would deploy the built-in profile.
+	if path, err = filepath.Abs(path); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(app.Stdout, "Read it, name an operator and run `sentinel doctor`. Then, in SENTINEL's checkout, run `cdk deploy -c config=%s`.\n", printable(path))
 	return err
 }
 

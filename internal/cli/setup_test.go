@@ -40,6 +40,7 @@ func TestInitValidateAndDoctorLeadToAnAccountThatIsReady(t *testing.T) {
 	got := runCommand(t, app, "init", "--name", "shop", "--match", "shop-*")
 	require.Equal(t, 0, got.code, got.stderr)
 	assert.Contains(t, got.stdout, `"/aws/lambda/shop-resize" does not exist yet`)
+	assert.Contains(t, got.stdout, "cdk deploy -c config="+path)
 	written, err := os.ReadFile(path)
 	require.NoError(t, err)
 	assert.Regexp(t, `^# yaml-language-server: \$schema=./sentinel.schema.json\n`, string(written))

@@ -129,3 +129,14 @@ func TestAProfileTakesTheRealWorkersAndKeepsTheRest(t *testing.T) {
 	_, err = discover.FromProfile(config.RRQ(), "rrq", discover.Filter{"*-prod-*"}.Apply(found))
 	assert.NoError(t, err)
 }
+
+func TestAProfileUnderAnotherNameGetsTablesOfItsOwn(t *testing.T) {
+	for name, want := range map[string]config.Tables{
+		"rrq":   config.RRQ().Tables,
+		"stage": {Alerts: "stage-sentinel-alerts", Heartbeats: "stage-ec2-heartbeats"},
+	} {
+		draft, err := discover.FromProfile(config.RRQ(), name, discover.Inventory{})
+		require.NoError(t, err)
+		assert.Equal(t, want, draft.Config.Tables)
+	}
+}

@@ -14,6 +14,12 @@ import (
 func FromProfile(profile *config.Config, name string, found Inventory) (Draft, error) {
 	lines := strings.Split(string(profile.Source()), "\n")
 	lines[profile.Line("name")-1] = "name: " + strconv.Quote(name)
+	if !strings.EqualFold(name, profile.Name) {
+		// Left as the profile has them, they would be another deployment's too.
+		for key, table := range map[string]string{"alerts": profile.Tables.Alerts, "heartbeats": profile.Tables.Heartbeats} {
+			lines[profile.Line("tables."+key)-1] = fmt.Sprintf("  %s: %s-%s", key, strings.ToLower(name), table)
+		}
+	}
 	var notes []string
 	for _, component := range profile.OfKind(config.KindLambda) {
 		line := &lines[profile.Line("components."+component.Name+".lambda")-1]
