@@ -144,7 +144,7 @@ func writeProfile(dir, path string, workloads []workload, seed uint64) {
 	server := httptest.NewServer(new(backend))
 	defer server.Close()
 	f := lambdahost.Launch(shippingTo(server.URL, lambdahost.Program{
-		Command: []string{lambdahost.Build(dir, "forwarder", "-tags=lambda.norpc,profile")}, Env: []string{"CPU_PROFILE=" + path},
+		Command: []string{lambdahost.Build(dir, "forwarder", "-tags=profile,"+lambdahost.Tags)}, Env: []string{"CPU_PROFILE=" + path},
 	}), server.URL)
 	defer f.Stop()
 	for _, w := range workloads {
