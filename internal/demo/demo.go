@@ -21,7 +21,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/brief"
 	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/deploy"
-	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 )
 
 type scenario struct {
@@ -41,7 +41,7 @@ type Result struct {
 	// Exports is what the embedded collector received.
 	Exports []localaws.Export
 
-	poll poll.State
+	poll pollstate.State
 }
 
 // Night is the whole demo.
@@ -105,7 +105,7 @@ func (each scenario) run(ctx context.Context, options rig.Options, jobID string)
 	result := Result{Name: each.name, Story: each.story, Texts: r.Cloud.Texts(), Pages: r.Cloud.Published(), Exports: r.Cloud.Exports()}
 	result.Alerts, err = r.Alerts(ctx)
 	s.do(err)
-	result.poll, err = poll.ReadState(ctx, r.Store)
+	result.poll, err = pollstate.Read(ctx, r.Store)
 	s.do(err)
 	for _, user := range []string{rig.Demo.User, r.Config.Operator.User} {
 		inbox, err := r.Host.Inbox(ctx, user)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/config"
-	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 )
 
 // Facts are what a brief is compiled from.
@@ -21,7 +21,7 @@ type Facts struct {
 	// Autopilot is not read for the operator's channel, which is on whenever the poller is.
 	Autopilot bool
 	Paused    bool
-	Poll      poll.State
+	Poll      pollstate.State
 	// Alerts must hold what is open, was resolved in the last day or was created
 	// in the last week, each once. They may be any channel's: [Compile] keeps tenants apart.
 	Alerts []alert.Alert

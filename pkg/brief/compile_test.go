@@ -12,7 +12,7 @@ import (
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/brief"
-	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 )
 
 var medium = alert.Observation{Severity: alert.Medium}
@@ -102,7 +102,7 @@ func TestWhatCannotBeSeenIsNeverHealthy(t *testing.T) {
 		"a blind check":        {change: func(f *brief.Facts) { f.Poll.Checks[0].Blind = true }, blind: "the lambda check is failing"},
 		"a check never passed": {change: func(f *brief.Facts) { f.Poll.Checks[0].SightedAt = time.Time{} }, blind: "the lambda check has yet to succeed"},
 		"a silent poller":      {change: func(f *brief.Facts) { f.Poll.CompletedAt = now.Add(-8 * time.Minute) }, blind: "no poll for 8m"},
-		"no poll ever":         {change: func(f *brief.Facts) { f.Poll = poll.State{} }, blind: "no poll has ever completed"},
+		"no poll ever":         {change: func(f *brief.Facts) { f.Poll = pollstate.State{} }, blind: "no poll has ever completed"},
 		"no check":             {change: func(f *brief.Facts) { f.Poll.Checks = f.Poll.Checks[1:] }, unwatched: "no deployed check covers it"},
 		"an idle poller":       {change: func(f *brief.Facts) { f.Poll.Idle = true }, unwatched: "autopilot is off"},
 		"a manual channel":     {change: func(f *brief.Facts) { f.Autopilot = false }, unwatched: "autopilot is off"},
@@ -220,7 +220,7 @@ func TestTheModeIsTheDeployedOneWithItsExceptions(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, summary.Paragraph, "auto mode: it recovers failures by itself (except EC2_HANG in review mode). An operator has paused all recoveries.")
 
-	facts.Poll = poll.State{}
+	facts.Poll = pollstate.State{}
 	assert.Equal(t, alert.Shadow, compile(t, facts).Mode, "the file speaks until a poll has")
 }
 

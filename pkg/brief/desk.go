@@ -13,7 +13,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/host"
-	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/store"
 )
 
@@ -104,6 +104,6 @@ func (d *Desk) setting(ctx context.Context, now time.Time) (Facts, error) {
 	if err != nil {
 		return Facts{}, err
 	}
-	state, err := poll.ReadState(ctx, d.store)
+	state, err := pollstate.Read(ctx, d.store)
 	return Facts{Now: now, Paused: controls.Paused(), Poll: state}, err
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/brief"
 	"github.com/rrq-factory/sentinel/pkg/host"
-	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/store"
 )
 
@@ -79,7 +79,7 @@ func newOffice(t testing.TB) *office {
 		require.NoError(t, seeded.PutChannel(t.Context(), seed.Channel{ID: id, UserID: "user-" + id, Mode: mode}))
 	}
 	alerts := store.New(table, cfg.Tables.Alerts, clock)
-	require.NoError(t, poll.SaveState(t.Context(), alerts, seeing(cfg)))
+	require.NoError(t, pollstate.Save(t.Context(), alerts, seeing(cfg)))
 	return &office{t, brief.NewDesk(cfg, alerts, host.New(table.Client, cfg, clock), clock), cloud, clock, table, alerts, seeded}
 }
 

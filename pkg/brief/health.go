@@ -11,7 +11,7 @@ import (
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/config"
-	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 )
 
 // Health is a verdict on a component.
@@ -36,7 +36,7 @@ const staleAfter = 3*alert.PollInterval + time.Minute
 
 // judge fills in health. Its reasons are counts and fixed words: the alerts
 // and a blind check's error can name another tenant's job.
-func (s *Summary) judge(cfg *config.Config, state poll.State, alerts []*alert.Alert) {
+func (s *Summary) judge(cfg *config.Config, state pollstate.State, alerts []*alert.Alert) {
 	records := map[string]record{}
 	for _, a := range alerts {
 		records[a.Component] = records[a.Component].with(a, s.ChannelID)
@@ -97,7 +97,7 @@ func (r record) reasons() []string {
 	return reasons
 }
 
-func (s *Summary) whyUnwatched(component config.Component, state poll.State) string {
+func (s *Summary) whyUnwatched(component config.Component, state pollstate.State) string {
 	fresh := !s.stale()
 	switch {
 	case !s.Autopilot || (fresh && state.Idle):
@@ -110,7 +110,7 @@ func (s *Summary) whyUnwatched(component config.Component, state poll.State) str
 	return ""
 }
 
-func (s *Summary) whyBlind(component config.Component, state poll.State) string {
+func (s *Summary) whyBlind(component config.Component, state pollstate.State) string {
 	switch {
 	case s.LastPoll.IsZero():
 		return "no poll has ever completed"
@@ -129,8 +129,8 @@ func (s *Summary) whyBlind(component config.Component, state poll.State) string 
 
 func (s *Summary) stale() bool { return s.GeneratedAt.Sub(s.LastPoll) > staleAfter }
 
-func checksOf(component config.Component, state poll.State) []poll.CheckState {
-	return slices.DeleteFunc(slices.Clone(state.Checks), func(c poll.CheckState) bool { return !slices.Contains(c.Watches, component.Name) })
+func checksOf(component config.Component, state pollstate.State) []pollstate.Check {
+	return slices.DeleteFunc(slices.Clone(state.Checks), func(c pollstate.Check) bool { return !slices.Contains(c.Watches, component.Name) })
 }
 
 // Standing is a component with its verdict.

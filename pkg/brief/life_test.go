@@ -10,7 +10,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/brief"
 	"github.com/rrq-factory/sentinel/pkg/config"
-	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/store"
 )
 
@@ -108,10 +108,10 @@ func profile() *config.Config {
 }
 
 // seeing is the state left by a poll, a minute ago, that saw everything. Each check is named for a kind.
-func seeing(cfg *config.Config) poll.State {
-	state := poll.State{CompletedAt: now.Add(-time.Minute), Mode: alert.Auto}
+func seeing(cfg *config.Config) pollstate.State {
+	state := pollstate.State{CompletedAt: now.Add(-time.Minute), Mode: alert.Auto}
 	for _, component := range cfg.Sorted() {
-		state.Checks = append(state.Checks, poll.CheckState{Name: string(component.Kind()), Watches: []string{component.Name}, SightedAt: state.CompletedAt})
+		state.Checks = append(state.Checks, pollstate.Check{Name: string(component.Kind()), Watches: []string{component.Name}, SightedAt: state.CompletedAt})
 	}
 	return state
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/awserr"
 	"github.com/rrq-factory/sentinel/pkg/config/deployable"
 	"github.com/rrq-factory/sentinel/pkg/heartbeat"
-	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/store"
 )
 
@@ -99,7 +99,7 @@ func checkPolling(ctx context.Context, v *visit) {
 	if !v.afterDeployment() {
 		return
 	}
-	state, err := poll.ReadState(ctx, store.New(v.db, v.Config.Tables.Alerts, v.Clock))
+	state, err := pollstate.Read(ctx, store.New(v.db, v.Config.Tables.Alerts, v.Clock))
 	if !v.saw(err, "the last poll", "dynamodb:GetItem") {
 		return
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
-	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/redact"
 )
 
@@ -63,7 +63,7 @@ func (r *run) inspectPoller(ctx context.Context) Stage {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	stage := Stage{Name: "poller", Outcome: Failed, Look: logsOf(r.names.Poller) + " and `sentinel doctor`"}
-	state, err := poll.ReadState(ctx, r.Store)
+	state, err := pollstate.Read(ctx, r.Store)
 	switch {
 	case err != nil:
 		stage.Detail = err.Error()

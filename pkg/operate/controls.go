@@ -13,6 +13,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 )
 
 // Controls reads the pause and the silences that have yet to expire.
@@ -140,7 +141,7 @@ func (c *Console) Silence(ctx context.Context, r SilenceRequest, signed Signatur
 
 // component refuses a name that no alert could bear, since a misspelt silence would let its author be woken.
 func (c *Console) component(ctx context.Context, name string, open []alert.Alert) (string, error) {
-	state, err := poll.ReadState(ctx, c.store)
+	state, err := pollstate.Read(ctx, c.store)
 	if err != nil {
 		return "", err
 	}

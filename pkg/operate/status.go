@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
-	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/store"
 )
 
@@ -50,7 +50,7 @@ type PollStatus struct {
 	Idle   bool `json:"idle"`
 	Checks int  `json:"checks"`
 	// Failing are the checks that did not see everything; those that have gone on failing are Blind.
-	Failing []poll.CheckState `json:"failingChecks"`
+	Failing []pollstate.Check `json:"failingChecks"`
 }
 
 // OpenAlerts sums up what is unresolved.
@@ -126,9 +126,9 @@ func (c *Console) Status(ctx context.Context) (Status, error) {
 }
 
 func (c *Console) pollStatus(ctx context.Context) (PollStatus, error) {
-	state, err := poll.ReadState(ctx, c.store)
+	state, err := pollstate.Read(ctx, c.store)
 	status := PollStatus{
-		Mode: state.Mode, CompletedAt: state.CompletedAt, Idle: state.Idle, Checks: len(state.Checks), Failing: []poll.CheckState{},
+		Mode: state.Mode, CompletedAt: state.CompletedAt, Idle: state.Idle, Checks: len(state.Checks), Failing: []pollstate.Check{},
 		Late: c.clock.Since(state.CompletedAt) > 3*alert.PollInterval,
 	}
 	for _, check := range state.Checks {

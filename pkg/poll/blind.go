@@ -13,6 +13,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/awserr"
 	"github.com/rrq-factory/sentinel/pkg/check"
 	"github.com/rrq-factory/sentinel/pkg/elevenlabs"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/redact"
 	"github.com/rrq-factory/sentinel/pkg/rest"
 )
@@ -29,7 +30,8 @@ const (
 // CheckComponent is the component under which a check's blindness is filed.
 func CheckComponent(name string) string { return "check-" + name }
 
-func (c CheckState) failed(now time.Time, err error) CheckState {
+// failed is a check's state after one more failure.
+func failed(c pollstate.Check, now time.Time, err error) pollstate.Check {
 	c.Failures++
 	c.FailingSince = cmp.Or(c.FailingSince, now)
 	c.Reason = safe(strings.ReplaceAll(err.Error(), "\n", "; "), maxReason)
@@ -44,7 +46,7 @@ func permanent(err error) bool {
 		awserr.Permanent(err) || slices.Contains(refusals, rest.Status(err))
 }
 
-func (r *round) blindness(c CheckState) alert.Observation {
+func (r *round) blindness(c pollstate.Check) alert.Observation {
 	message := fmt.Sprintf("The %s check cannot see: %s", c.Name, c.Reason)
 	if len(c.Watches) > 0 {
 		message += ". Failures may be missed in " + strings.Join(c.Watches, ", ")
@@ -62,10 +64,10 @@ func (r *round) sighted(component, evidence string) check.Well {
 }
 
 // retired clears the blindness of checks that have left the configuration, which nothing else would.
-func (r *round) retired(state State, open []alert.Alert) []alert.Observation {
+func (r *round) retired(state pollstate.State, open []alert.Alert) []alert.Observation {
 	var well []check.Well
 	for _, was := range r.before.Checks {
-		if !slices.ContainsFunc(state.Checks, func(c CheckState) bool { return c.Name == was.Name }) {
+		if !slices.ContainsFunc(state.Checks, func(c pollstate.Check) bool { return c.Name == was.Name }) {
 			well = append(well, r.sighted(CheckComponent(was.Name), "the check has nothing left to watch"))
 		}
 	}

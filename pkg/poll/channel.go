@@ -35,7 +35,7 @@ func (p *Poller) PollChannel(ctx context.Context, channelID, userID string) (Res
 	var group sync.WaitGroup
 	for i, each := range p.JobChecks {
 		group.Go(func() {
-			s := p.run(ctx, each, check.Poll{Now: now, LastSighted: state.watermark(each.Name())})
+			s := p.run(ctx, each, check.Poll{Now: now, LastSighted: state.Watermark(each.Name())})
 			own, err := p.ofChannel(ctx, channel, s.findings.Failing)
 			s.findings.Failing, s.err = own, errors.Join(s.err, err)
 			if s.err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/check"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 )
 
 // channelsCheck names the reading of the channels' modes, which can go blind like any check.
@@ -28,7 +29,7 @@ type sight struct {
 }
 
 // look runs the checks side by side. Each one's findings are sent as soon as it has them.
-func (r *round) look(ctx context.Context) (State, Result, error) {
+func (r *round) look(ctx context.Context) (pollstate.State, Result, error) {
 	// Modes that cannot be read must not switch the checks off.
 	autopilot, modesErr := within(ctx, r.Host.AnyAutopilot)
 	idle := modesErr == nil && !autopilot
@@ -40,14 +41,17 @@ func (r *round) look(ctx context.Context) (State, Result, error) {
 			if idle {
 				return sight{name: each.Name(), watches: each.Watches(), err: check.ErrNotDue}
 			}
-			return r.run(ctx, each, check.Poll{Now: r.now, LastSighted: r.before.watermark(each.Name()), Open: open})
+			return r.run(ctx, each, check.Poll{Now: r.now, LastSighted: r.before.Watermark(each.Name()), Open: open})
 		})
 	}
 	if r.Config.Host.Channels != nil {
 		looks = append(looks, func() sight { return sight{name: channelsCheck, err: modesErr} })
 	}
 
-	state := State{CompletedAt: r.before.CompletedAt, Mode: r.Config.Mode, Idle: idle, IdleAt: r.before.IdleAt, Checks: make([]CheckState, len(looks))}
+	state := pollstate.State{
+		CompletedAt: r.before.CompletedAt, Mode: r.Config.Mode, Modes: r.Config.Modes,
+		Idle: idle, IdleAt: r.before.IdleAt, Checks: make([]pollstate.Check, len(looks)),
+	}
 	sights, errs := make([]sight, len(looks)), make([]error, len(looks))
 	var group sync.WaitGroup
 	for i, look := range looks {
@@ -122,18 +126,18 @@ func (p *Poller) run(ctx context.Context, each check.Check, poll check.Poll) sig
 }
 
 // send reports one check's sight and returns its new state.
-func (r *round) send(ctx context.Context, s sight, open []alert.Alert) (CheckState, error) {
+func (r *round) send(ctx context.Context, s sight, open []alert.Alert) (pollstate.Check, error) {
 	before := r.before.Check(s.name)
 	before.Watches = s.watches
 	if errors.Is(s.err, check.ErrNotDue) {
 		return before, nil
 	}
 	observations, well := s.findings.Failing, s.findings.Well
-	after := CheckState{Name: s.name, Watches: s.watches, SightedAt: r.now}
+	after := pollstate.Check{Name: s.name, Watches: s.watches, SightedAt: r.now}
 	if s.err == nil {
 		well = append(slices.Clip(well), r.sighted(CheckComponent(s.name), "the check sees again"))
 	} else {
-		after = before.failed(r.now, s.err)
+		after = failed(before, r.now, s.err)
 		r.Log.Warn("a check could not see everything", "check", s.name, "reason", after.Reason)
 		if after.Blind {
 			observations = append(observations, r.blindness(after))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/telemetry"
 )
 
@@ -61,7 +62,7 @@ func (r *round) reportCompleted(controls alert.Controls) error {
 }
 
 // gauge leaves out what is not known, which a zero would misreport.
-func (r *round) gauge(state State) {
+func (r *round) gauge(state pollstate.State) {
 	var blind float64
 	for _, c := range state.Checks {
 		if c.Blind {

@@ -17,6 +17,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/check"
 	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/host"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/queue"
 	"github.com/rrq-factory/sentinel/pkg/store"
 	"github.com/rrq-factory/sentinel/pkg/telemetry"
@@ -96,7 +97,7 @@ func (p *Poller) Poll(ctx context.Context) (Result, error) {
 	if stateErr == nil {
 		saving, cancel := context.WithTimeout(ctx, tableTimeout)
 		defer cancel()
-		err = errors.Join(err, SaveState(saving, p.Store, state))
+		err = errors.Join(err, pollstate.Save(saving, p.Store, state))
 	}
 	r.gauge(state)
 	if err == nil {
@@ -117,7 +118,9 @@ func (p *Poller) Report(ctx context.Context, observations []alert.Observation) e
 	return p.Observations.Send(ctx, messages...)
 }
 
-func (p *Poller) readState(ctx context.Context) (State, error) { return ReadState(ctx, p.Store) }
+func (p *Poller) readState(ctx context.Context) (pollstate.State, error) {
+	return pollstate.Read(ctx, p.Store)
+}
 
 // within gives one read of a table its own time limit.
 func within[T any](ctx context.Context, read func(context.Context) (T, error)) (T, error) {
@@ -138,7 +141,7 @@ func budget(ctx context.Context, limit time.Duration) (context.Context, context.
 type round struct {
 	*Poller
 	now    time.Time
-	before State
+	before pollstate.State
 	// open reads the unresolved alerts once, for the sweep and the checks alike.
 	open func() ([]alert.Alert, error)
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/deploy"
 	"github.com/rrq-factory/sentinel/pkg/host"
 	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/queue"
 	"github.com/rrq-factory/sentinel/pkg/store"
 	"github.com/rrq-factory/sentinel/pkg/telemetry"
@@ -121,8 +122,8 @@ func (a *account) observed() (observations []alert.Observation) {
 	return observations
 }
 
-func (a *account) state() poll.State {
-	state, err := poll.ReadState(a.t.Context(), a.Store)
+func (a *account) state() pollstate.State {
+	state, err := pollstate.Read(a.t.Context(), a.Store)
 	require.NoError(a.t, err)
 	return state
 }
@@ -179,7 +180,7 @@ func TestABlipIsForgivenButBlindnessIsRaisedUntilTheCheckSeesAgain(t *testing.T)
 	cleared := a.next()
 	require.Len(t, cleared, 1)
 	assert.Equal(t, []any{true, "check-shaky", "blind", a.clock.Now()}, []any{cleared[0].Cleared, cleared[0].Component, cleared[0].Condition, cleared[0].OccurredAt})
-	assert.Equal(t, poll.CheckState{Name: "shaky", Watches: []string{"render"}, SightedAt: a.clock.Now()}, a.state().Check("shaky"))
+	assert.Equal(t, pollstate.Check{Name: "shaky", Watches: []string{"render"}, SightedAt: a.clock.Now()}, a.state().Check("shaky"))
 }
 
 func TestALastingFaultIsRaisedAtOnceAndStopsNoOtherCheck(t *testing.T) {
@@ -323,6 +324,17 @@ func TestWithNoChannelOnAutopilotAPollOnlySweepsAndReports(t *testing.T) {
 	a.channel("mine", "me", "")
 	a.next()
 	assert.Equal(t, idle.CompletedAt, steady.polls[0].LastSighted, "what failed under manual control is not caught up on")
+}
+
+func TestTheStateRecordsTheDeployedModeOverrides(t *testing.T) {
+	a := newAccount(t)
+	a.Config.Modes = map[alert.Type]alert.Mode{alert.EC2Hang: alert.Review}
+	a.next()
+	assert.Equal(t, a.Config.Modes, a.state().Modes)
+
+	a.Config.Modes = nil
+	a.next()
+	assert.Empty(t, a.state().Modes)
 }
 
 func TestModesThatCannotBeReadAreRaisedAndTheChecksRun(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/brief"
 	"github.com/rrq-factory/sentinel/pkg/detect"
-	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/queue"
 	"github.com/rrq-factory/sentinel/pkg/store"
 	"github.com/rrq-factory/sentinel/pkg/store/storetest"
@@ -29,7 +29,7 @@ func TestVersionOneRecordsOpenWhole(t *testing.T) {
 		"invocation":  storetest.RecordOpensWhole[detect.Invocation],
 		"undecided":   storetest.RecordOpensWhole[detect.Invocation],
 		"tries":       storetest.RecordOpensWhole[[]queue.Try],
-		"poll":        storetest.RecordOpensWhole[poll.State],
+		"poll":        storetest.RecordOpensWhole[pollstate.State],
 		"brief":       storetest.RecordOpensWhole[brief.Summary],
 	} {
 		t.Run(name, func(t *testing.T) { opensWhole(t, "v1/"+name) })

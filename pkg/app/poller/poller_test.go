@@ -21,7 +21,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/deploy"
 	"github.com/rrq-factory/sentinel/pkg/heartbeat"
-	"github.com/rrq-factory/sentinel/pkg/poll"
+	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/queue"
 	"github.com/rrq-factory/sentinel/pkg/store"
 )
@@ -105,7 +105,7 @@ func (d deployment) observed() (observations []alert.Observation) {
 }
 
 func (d deployment) watched() (components []string) {
-	state, err := poll.ReadState(d.t.Context(), d.poller.Store)
+	state, err := pollstate.Read(d.t.Context(), d.poller.Store)
 	require.NoError(d.t, err)
 	for _, each := range state.Checks {
 		assert.Equal(d.t, state.CompletedAt, each.SightedAt, each.Name)
