@@ -34,7 +34,7 @@ func appWithOneAlert(t *testing.T, message string) *App {
 	require.NoError(t, seeded.PutChannel(t.Context(), seed.Channel{ID: "ada", UserID: "user-ada"}))
 
 	now, alerts := app.Clock.Now(), store.New(db, cfg.Tables.Alerts, app.Clock)
-	o := alert.Observation{Source: alert.FromLog, Component: "av-sync", Type: alert.LambdaOOM, Severity: alert.High, JobID: "job_1", Message: message}
+	o := alert.Observation{Source: alert.FromLog, Component: "av-sync", Type: alert.LambdaOOM, Severity: alert.High, JobID: "job_1", Message: message, OccurredAt: now}
 	a := alert.New(store.NewAlertID(now), o, alert.Placement{ChannelID: "ada", UserID: "user-ada"}, nil, now, cfg.Policy())
 	require.NoError(t, alerts.Commit(t.Context(), alerts.Put(&a)))
 	return app

@@ -28,9 +28,12 @@ pages are printed instead of sent.
 It is seeded with channel demo-channel (user demo-user, on autopilot) and its job
 job_demo0001, which nothing moves on, so that it stalls after 20 minutes. Once ready,
 it writes the variables that any function or command needs to PATH, and the
-configuration that they name to PATH.yaml.`,
+configuration that they name to PATH.yaml. Each worker is a stand-in that fails until
+SENTINEL runs it again.`,
 		Example: `  sentinel local --env-file local.env &
-  env $(cat local.env) sentinel drill`,
+  env $(cat local.env) sentinel drill
+  env $(cat local.env) aws lambda invoke --function-name rrq-av-sync \
+    --cli-binary-format raw-in-base64-out --payload '{"jobId":"job_demo0001"}' /dev/stdout`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return app.runLocal(command.Context(), envFile) },
 	}

@@ -44,11 +44,11 @@ var workerScenarios = []scenario{
 		s.do(s.AddTenant(s.ctx, rig.Tenant{Channel: rig.Demo.Channel, User: rig.Demo.User, Phone: rig.Demo.Phone, Mode: seed.Manual}))
 		s.run("av-sync", always(errors.New("fetch failed: read ECONNRESET")))
 	}},
-	{"self-healed", "visual-gen fails while its workflow is still retrying. SENTINEL waits, and the retry works.", func(s *stage) {
+	{"self-healed", "shorts-gen fails while its workflow is still retrying. SENTINEL waits, and the retry works.", func(s *stage) {
 		s.AddRun(production, s.job, localaws.RunRunning)
-		s.run("visual-gen", always(errors.New("Protocol error (Page.captureScreenshot): Target closed"))) //nolint:staticcheck // the worker's own words
+		s.run("shorts-gen", always(errors.New("socket hang up")))
 		s.pass(2 * time.Minute)
-		s.do(s.MoveOn(s.ctx, s.job, "visual-gen"))
+		s.do(s.MoveOn(s.ctx, s.job, "shorts-gen"))
 		s.pass(2 * time.Minute)
 	}},
 	{"unsafe-to-repeat", "The uploader fails, and the video may be up already. It is never run again.", func(s *stage) {

@@ -27,8 +27,17 @@ type Tenant struct {
 // Demo is the tenant of the demo and of `sentinel local`. Its number is one reserved for fiction.
 var Demo = Tenant{Channel: "demo-channel", User: "demo-user", Phone: "+12025550100"}
 
-// Seed adds the Demo tenant and its job job_demo0001, which is at the av-sync step where there is one.
+// Seed adds the Demo tenant, its job job_demo0001 at the av-sync step where there is one,
+// and workers that fail until SENTINEL runs them again.
 func (r *Rig) Seed(ctx context.Context) error {
+	for _, component := range r.Config.OfKind(config.KindLambda) {
+		r.AddWorker(component.Name, func(_ context.Context, run *Run) error {
+			if run.Rerun {
+				return nil
+			}
+			return errors.New("read ECONNRESET")
+		})
+	}
 	if err := r.AddTenant(ctx, Demo); err != nil || r.Config.Host.Jobs == nil {
 		return err
 	}

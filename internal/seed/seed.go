@@ -62,6 +62,11 @@ func Create(ctx context.Context, sdk aws.Config, cfg *config.Config, clock clock
 	if voice := h.voice(); voice.UsageTable != "" {
 		choose(voice.UsageTable, voice.UsageKeys)
 	}
+	for _, component := range cfg.OfKind(config.KindTable) {
+		if h.keys[component.Table.Name] == nil {
+			h.keys[component.Table.Name] = config.KeyShape{"id": "{id}"} // only its metrics are read
+		}
+	}
 	for table := range h.keys {
 		if _, err := h.db.CreateTable(ctx, h.definition(table)); err != nil {
 			return nil, fmt.Errorf("create table %s: %w", table, err)

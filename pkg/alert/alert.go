@@ -49,6 +49,8 @@ type Alert struct {
 	Works []Work `json:"works,omitempty"`
 	// Unplaced is non-empty while all the evidence may yet turn out to be some job's.
 	Unplaced []Sighting `json:"unplaced,omitempty"`
+	// Explained are the requests that have each already explained one of its metric errors.
+	Explained []string `json:"explained,omitempty"`
 	// Returns counts how often this failure has come back soon after being resolved.
 	Returns int `json:"returns,omitempty"`
 
@@ -70,8 +72,10 @@ type Alert struct {
 	Resolution Resolution `json:"resolution,omitempty"`
 	// RecoveredAt is the time of the evidence that resolved the alert.
 	RecoveredAt time.Time `json:"recoveredAt,omitzero"`
-	Notices     Notices   `json:"notices,omitzero"`
-	AckedUntil  time.Time `json:"ackedUntil,omitzero"`
+	// Partial says that this evidence spoke only for the Works, and not for the whole step.
+	Partial    bool      `json:"partial,omitempty"`
+	Notices    Notices   `json:"notices,omitzero"`
+	AckedUntil time.Time `json:"ackedUntil,omitzero"`
 
 	SNSSentAt   time.Time `json:"snsSentAt,omitzero"`
 	InAppSentAt time.Time `json:"inAppSentAt,omitzero"`
@@ -93,10 +97,11 @@ type Context struct {
 	Evidence
 }
 
-// Work is one worker's run on one input.
+// Work is one worker's run on one input, or one instance.
 type Work struct {
 	Component   string `json:"component"`
 	InputDigest string `json:"inputDigest,omitempty"`
+	InstanceID  string `json:"instanceId,omitempty"`
 }
 
 // Sighting is a piece of evidence that has not found its job.
@@ -230,6 +235,14 @@ type Entry struct {
 
 // Owned reports whether a tenant owns the alert, as opposed to the operator.
 func (a *Alert) Owned() bool { return a.UserID != "" }
+
+// Asset names the object that must exist before the alert resolves, if there is one.
+func (a *Alert) Asset() (bucket, key string) {
+	if a.Context.Key != "" {
+		return a.Context.Bucket, a.Context.Key
+	}
+	return a.Plan.Target.Bucket, a.Plan.Target.Key
+}
 
 // Acted reports whether the one real attempt has been spent.
 func (a *Alert) Acted() bool { return a.Attempt.ID != "" }

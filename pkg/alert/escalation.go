@@ -19,7 +19,7 @@ func (a *Alert) Wakes() bool {
 		return a.Context.DrillTexts
 	}
 	// Skipping and aborting are expected endings, but only for the work that they were chosen for.
-	expectedEnding := a.Plan.Action.GivesUp() && len(a.Works) <= 1
+	expectedEnding := a.Resolution == Skipped || (a.Plan.Action.GivesUp() && len(a.Works) <= 1)
 	return a.Severity == High && !expectedEnding
 }
 
@@ -92,24 +92,29 @@ func (a *Alert) notify(f Looked, t Turn) Effect {
 			a.recordDelivery(Delivered{Route: route, Round: a.Notices.Round, State: Folded, Note: "the shared cause " + f.CoveredBy + " has paged the operator"}, t.Now)
 		}
 	}
-	if f.Gate == GateUnreadable && a.Notices.Phone.State == Due {
-		// No text without autopilot confirmed, but no silence past the deadline either.
-		if a.outOfTime(t) {
-			a.Notices.Operator.owe(t.Now)
-		}
+	if f.CauseWillPage && !a.outOfTime(t) {
+		return a.deliverFrom([]Route{ToInbox}, t)
+	}
+	// A text that cannot go yet is tried at each sweep, but there is no silence past the deadline.
+	unconfirmed, phone := f.Gate == GateUnreadable, a.Notices.Phone
+	if phone.State == Due && (unconfirmed || phone.Note != "") && a.outOfTime(t) {
+		a.Notices.Operator.owe(t.Now)
+	}
+	if unconfirmed {
 		return a.deliverFrom(routes[1:], t)
 	}
 	return a.deliverFrom(routes, t)
 }
 
 // deliverAfter goes on with the routes after one, so that one that is failing holds up no other.
-func (a *Alert) deliverAfter(route Route, t Turn) Effect {
+func (a *Alert) deliverAfter(e Delivered, t Turn) Effect {
+	route := e.Route
 	switch {
 	case a.Phase == InReview:
 		return a.waitForReview(t)
 	case a.Phase != Notifying || route == ToReviewer:
 		return Look{}
-	case route == ToPhone && a.Notices.Phone.State == Due:
+	case route == ToPhone && a.Notices.Phone.State == Due && !e.Unsent:
 		return Look{}
 	}
 	return a.deliverFrom(routes[slices.Index(routes, route)+1:], t)
@@ -140,7 +145,9 @@ func (a *Alert) recordDelivery(e Delivered, now time.Time) {
 	}
 	delivery.Note = Clip(e.Note, maxEntry)
 	if e.State == Due {
-		delivery.Failures++
+		if !e.Unsent {
+			delivery.Failures++
+		}
 		exhausted := now.Sub(delivery.At) > maxNoticeAge || (e.Route == ToPhone && delivery.Failures >= maxTextFailures)
 		if !exhausted {
 			return

@@ -24,6 +24,8 @@ type Looked struct {
 	Silenced string
 	// CoveredBy is the shared cause's alert whose page already speaks for this one.
 	CoveredBy string
+	// CauseWillPage says that such a page is still to come.
+	CauseWillPage bool
 	// Options are the recoveries that the rules allow; WhyNone explains an empty list.
 	Options []Option
 	WhyNone string
@@ -45,6 +47,10 @@ const (
 type Healing struct {
 	At       time.Time
 	Evidence string
+	// Partial evidence speaks for the work that failed, and not for the whole step.
+	Partial bool
+	// Without says that the job has gone on without the work, which its owner should know.
+	Without bool
 }
 
 // Progress is how an attempt stands.
@@ -74,7 +80,9 @@ type Delivered struct {
 	Route Route
 	Round int
 	State DeliveryState
-	Note  string
+	// Unsent says that the error certainly came before anything went out.
+	Unsent bool
+	Note   string
 }
 
 func (Nudged) isEvent()     {}

@@ -3,7 +3,6 @@ package alert
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -12,6 +11,8 @@ type Placement struct {
 	ChannelID string
 	UserID    string
 	Step      int
+	// OneWorkflow says that a workflow runs the job's parts, so that where no step is known they fail as one.
+	OneWorkflow bool
 	// HandsOff is why the job named in the evidence must be left alone.
 	HandsOff string
 }
@@ -19,7 +20,7 @@ type Placement struct {
 // Incident is the key that all evidence of one failure shares.
 func (p Placement) Incident(o Observation) string {
 	where := o.Component
-	if p.Step != 0 {
+	if p.Step != 0 || p.OneWorkflow {
 		where = fmt.Sprint("step-", p.Step)
 	}
 	switch {
@@ -41,6 +42,9 @@ func ComponentIncident(component, condition string) string {
 // SharedCondition is the condition of the alert that speaks for many jobs failing alike.
 func SharedCondition(signature string) string { return "shared:" + signature }
 
+// IsSharedCause reports whether the alert speaks for many jobs failing alike.
+func (a *Alert) IsSharedCause() bool { return a.Context.Latest != Ref{} }
+
 // MayShareCause reports whether the alert counts towards, and is held back by, a cause that hits many jobs.
 func (a *Alert) MayShareCause() bool {
 	return a.JobID != "" && a.HandsOff == "" && !a.Context.Survived && a.Context.Signature != ""
@@ -53,6 +57,9 @@ func New(id string, o Observation, at Placement, previous *Alert, now time.Time,
 		Incident: at.Incident(o), Step: at.Step, HandsOff: at.HandsOff,
 		Status: Open, Phase: Assessing, CreatedAt: now, IngestedAt: o.ObservedAt,
 		Deadline: now.Add(policy.Deadline), DueAt: now, LastSeenAt: o.OccurredAt, Occurrences: 1,
+	}
+	if !o.TellBy.IsZero() && o.TellBy.Before(a.Deadline) {
+		a.Deadline = o.TellBy
 	}
 	a.takeCause(o)
 	a.addWork(o)
@@ -79,22 +86,32 @@ const (
 
 // Relate classifies new evidence of the same incident.
 func (a *Alert) Relate(o Observation, policy Policy) Relation {
-	if !a.Resolved {
-		if a.Phase == Watching && o.OccurredAt.Sub(a.LastSeenAt) > policy.QuietSpell && !o.OccurredAt.Before(a.AckedUntil) && !o.isSymptom() {
-			return Fresh
-		}
+	switch {
+	case !a.Resolved && a.returnsAfterQuiet(o, policy):
+		return Fresh
+	case !a.Resolved:
 		return Joins
+	case a.Resolution == ByOperator && o.isSymptom():
+		return Late // the operator knows that the job is not moving
 	}
 	at := o.OccurredAt
 	if o.Source == FromAsset {
 		at = o.ObservedAt // an object that is missing now is missing, whenever it should have come
 	}
-	// One worker's success says nothing of other work that died in the same step.
-	uncovered := a.Resolution == Recovered && !a.Plan.coversStep() && o.killsWork() && !a.hasWork(o)
+	// One worker's success says nothing of other work that died in the same step, or of a dead workflow.
+	uncovered := a.Partial && (o.Source == FromWorkflow || o.killsWork() && !a.hasWork(o))
 	if at.After(a.RecoveredAt) || uncovered {
 		return Fresh
 	}
 	return Late
+}
+
+// returnsAfterQuiet is false while the alert may still act, or its attempt may still be running:
+// a second alert would bring a second attempt.
+func (a *Alert) returnsAfterQuiet(o Observation, policy Policy) bool {
+	settled := a.Phase == Watching && !a.Deferred && a.Attempt.Outcome != Unknown && !o.OccurredAt.Before(a.AckedUntil)
+	quiet := min(o.OccurredAt.Sub(a.LastSeenAt), o.OccurredAt.Sub(a.Attempt.FinishedAt))
+	return settled && quiet > policy.QuietSpell && !o.isSymptom()
 }
 
 // isSymptom reports whether the evidence shows only that a job is not moving,
@@ -112,7 +129,7 @@ func (a *Alert) Join(o Observation, now time.Time, policy Policy) (news bool) {
 	if !sameRun {
 		a.Occurrences++
 	}
-	if o.OccurredAt.After(a.LastSeenAt) {
+	if o.OccurredAt.After(a.LastSeenAt) && !o.isSymptom() {
 		a.LastSeenAt = o.OccurredAt
 		a.Context.Latest = o.Evidence.Latest
 	}
@@ -121,6 +138,9 @@ func (a *Alert) Join(o Observation, now time.Time, policy Policy) (news bool) {
 	}
 	placed, otherWork := a.place(o), a.addWork(o)
 	order := cmp.Compare(weight(o.Severity, o.Type, o.Source, o.Survived), weight(a.Severity, a.Type, a.Context.Source, a.Context.Survived))
+	if o.Severity == High && a.Severity != High {
+		a.AckedUntil = time.Time{} // what was acknowledged was milder
+	}
 	if order > 0 || (order == 0 && sameRun && o.Source == FromLog) {
 		a.takeCause(o)
 	}
@@ -136,6 +156,7 @@ func (a *Alert) reconsider(now time.Time, policy Policy, graver bool) {
 	switch {
 	case a.Phase != Notifying && a.Phase != Watching:
 	case graver && !a.Acted():
+		a.Resolution = ""
 		a.reopen(now, policy)
 	default:
 		a.Resolution = ""
@@ -177,81 +198,16 @@ func (a *Alert) takeCause(o Observation) {
 	}
 }
 
-func (o Observation) killsWork() bool {
-	return o.JobID != "" && !o.Survived && (o.Source == FromLog || o.Source == FromDestination || o.Source == FromInstance)
-}
-
-// workIndex finds the observation's work; an unknown input is taken for the same input.
-func (a *Alert) workIndex(o Observation) int {
-	digest := o.Evidence.InputDigest
-	return slices.IndexFunc(a.Works, func(w Work) bool {
-		return w.Component == o.Component && (w.InputDigest == digest || w.InputDigest == "" || digest == "")
-	})
-}
-
-func (a *Alert) hasWork(o Observation) bool { return a.workIndex(o) >= 0 }
-
-const (
-	maxWorks    = 10
-	maxUnplaced = 50
-)
-
-// addWork reports whether the observation is of work that the incident did not know had died.
-func (a *Alert) addWork(o Observation) bool {
-	if !o.killsWork() {
-		return false
-	}
-	a.Works = slices.Clone(a.Works)
-	if i := a.workIndex(o); i >= 0 {
-		a.Works[i].InputDigest = cmp.Or(a.Works[i].InputDigest, o.Evidence.InputDigest)
-		return false
-	}
-	if len(a.Works) == maxWorks {
-		return false
-	}
-	a.Works = append(a.Works, Work{Component: o.Component, InputDigest: o.Evidence.InputDigest})
-	return true
-}
-
-func sightingOf(o Observation) Sighting {
-	return Sighting{RequestID: o.Evidence.RequestID, At: o.OccurredAt}
-}
-
-// place reports whether the alert has stopped waiting for a job to turn up.
-func (a *Alert) place(o Observation) bool {
-	switch {
-	case len(a.Unplaced) == 0:
-		return false
-	case !o.Unplaced || len(a.Unplaced) == maxUnplaced:
-		a.Unplaced = nil
-		return true
-	}
-	a.Unplaced = append(slices.Clip(a.Unplaced), sightingOf(o))
-	return false
-}
-
-// Withdraw takes back the unplaced evidence that a job's failure explains: its
-// own invocation's, and one metric error stamped up to span before it. It
-// reports whether it took any; an alert left with none has no reason to exist.
-func (a *Alert) Withdraw(o Observation, span time.Duration) bool {
-	before := len(a.Unplaced)
-	a.Unplaced = slices.DeleteFunc(slices.Clone(a.Unplaced), func(s Sighting) bool {
-		return s.RequestID != "" && s.RequestID == o.Evidence.RequestID
-	})
-	metric := slices.IndexFunc(a.Unplaced, func(s Sighting) bool {
-		return s.RequestID == "" && !o.Survived && !o.OccurredAt.Before(s.At) && o.OccurredAt.Sub(s.At) <= span
-	})
-	if metric >= 0 {
-		a.Unplaced = slices.Delete(a.Unplaced, metric, metric+1)
-	}
-	return len(a.Unplaced) < before
-}
-
-// Clear resolves the alert on a check's evidence that its condition has ended, and reports whether it did.
+// Clear takes a check's evidence that the alert's condition has ended, and reports whether that changed the alert.
 func (a *Alert) Clear(o Observation, now time.Time, policy Policy) bool {
-	if a.Resolved || a.Phase == Acting || !a.believes(Healing{At: o.OccurredAt}, now, policy) {
+	switch evidence := (Healing{At: o.OccurredAt, Evidence: o.Message}); {
+	case a.Resolved || a.Phase == Acting || o.OccurredAt.Before(a.LastSeenAt):
 		return false
+	case a.believes(evidence, now, policy):
+		a.heal(evidence, now)
+	default:
+		// A flapping alert stays open, but its condition has not stood all this while.
+		a.Context.OccurredAt = now
 	}
-	a.heal(Healing{At: o.OccurredAt, Evidence: o.Message}, now)
 	return true
 }

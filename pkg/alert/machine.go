@@ -32,7 +32,7 @@ func (a *Alert) Advance(event Event, t Turn) Effect {
 			return a.wait(t, e.Detail)
 		}
 	case Delivered:
-		return a.deliverAfter(e.Route, t)
+		return a.deliverAfter(e, t)
 	}
 	return Look{}
 }
@@ -54,6 +54,9 @@ func (a *Alert) looked(f Looked, t Turn) Effect {
 		return a.follow(f, t)
 	}
 	if a.believes(f.Healed, t.Now, t.Policy) && !a.mustTellFirst(f) {
+		if f.Healed.Without && f.Gate == Autopilot && f.Mode != Shadow && !a.Notices.Inbox.told() {
+			return a.goOnWithout(f, t)
+		}
 		a.heal(f.Healed, t.Now)
 		return Rest{}
 	}
@@ -92,7 +95,20 @@ func (a *Alert) mustTellFirst(f Looked) bool {
 
 func (a *Alert) heal(h Healing, now time.Time) {
 	a.note(now, "Resolved on evidence: "+h.Evidence)
-	a.close(SelfHealed, h.At, now)
+	resolution := SelfHealed
+	if h.Without {
+		resolution = Skipped
+	}
+	a.Partial = h.Partial
+	a.close(resolution, h.At, now)
+}
+
+func (a *Alert) goOnWithout(f Looked, t Turn) Effect {
+	a.note(t.Now, "Nothing more to do: "+f.Healed.Evidence)
+	a.Notices.withhold(t.Now)
+	a.Resolution, a.Deferred = Skipped, false
+	a.escalate(t.Now)
+	return a.notify(f, t)
 }
 
 func (a *Alert) close(resolution Resolution, evidenceAt, now time.Time) {

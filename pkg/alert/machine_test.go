@@ -139,3 +139,35 @@ func TestClipNeverSplitsACharacter(t *testing.T) {
 		assert.True(t, utf8.ValidString(clipped) && len(clipped) <= limit, clipped)
 	}
 }
+
+func looked(a *alert.Alert) alert.Looked {
+	return alert.Looked{Basis: a.Basis(), Gate: alert.Autopilot, Mode: alert.Auto, Options: []alert.Option{{Action: alert.RestartLambda}}}
+}
+
+func TestALookIsThrownAwayIfOtherWorkHasFailedSince(t *testing.T) {
+	a := alert.New("alt_1", failure("first", night), owner, nil, night, policy)
+	stale, other := looked(&a), failure("second", night)
+	stale.Healed, other.Component = alert.Healing{At: night, Evidence: "the first worker succeeded"}, "encode"
+	a.Join(other, night, policy)
+	assert.Equal(t, alert.Look{}, a.Advance(stale, alert.Turn{Now: night, Policy: policy}))
+	assert.False(t, a.Resolved)
+}
+
+func TestASuccessFromBeforeTheFailureHealsNothing(t *testing.T) {
+	a := alert.New("alt_1", failure("first", night), owner, nil, night, policy)
+	found := looked(&a)
+	found.Healed = alert.Healing{At: night.Add(-time.Second)}
+	a.Advance(found, alert.Turn{Now: night, Policy: policy})
+	assert.False(t, a.Resolved)
+}
+
+func TestAHandlerWhoseLeaseWasTakenOverCannotSaveItsPlan(t *testing.T) {
+	a := alert.New("alt_1", failure("first", night), owner, nil, night, policy)
+	frozen := alert.Turn{Now: night, Holder: "frozen", Policy: policy}
+	require.IsType(t, alert.Choose{}, a.Advance(looked(&a), frozen))
+	require.IsType(t, alert.Choose{}, a.Advance(looked(&a), alert.Turn{Now: night.Add(alert.LeaseTime), Holder: "next", Policy: policy}))
+
+	frozen.Now = night.Add(3 * alert.LeaseTime)
+	assert.Equal(t, alert.Rest{}, a.Advance(alert.Planned{Plan: alert.Plan{Option: looked(&a).Options[0]}, Mode: alert.Auto}, frozen))
+	assert.Empty(t, a.Plan.Action)
+}

@@ -29,7 +29,7 @@ const (
 type Delivery struct {
 	State DeliveryState `json:"state"`
 	At    time.Time     `json:"at"`
-	// Failures counts the tries that ended in an error.
+	// Failures counts the tries that ended in an error and yet may have got through.
 	Failures int    `json:"failures,omitempty"`
 	Note     string `json:"note,omitempty"`
 }

@@ -47,6 +47,9 @@ type Observation struct {
 	// HighAfter makes the alert HIGH once the condition has stood this long.
 	HighAfter time.Duration `json:"highAfter,omitempty"`
 
+	// TellBy brings a new alert's deadline forward.
+	TellBy time.Time `json:"tellBy,omitzero"`
+
 	OccurredAt time.Time `json:"occurredAt"`
 	ObservedAt time.Time `json:"observedAt"`
 }

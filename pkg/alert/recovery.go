@@ -20,14 +20,14 @@ func (a *Alert) assess(f Looked, t Turn) Effect {
 	switch obstacle := f.obstacle(); {
 	case a.Context.Survived:
 		return a.fail(f, t, "the worker carried on, so there is nothing to re-run")
-	case a.HandsOff != "":
+	case a.HandsOff != "" && (f.Busy == "" || a.outOfTime(t)):
 		return a.fail(f, t, a.HandsOff)
 	case a.flapping(t.Policy):
 		return a.fail(f, t, fmt.Sprintf("the failure has come back %d times soon after being resolved", a.Returns))
 	case obstacle != "" && !a.outOfTime(t):
 		return a.wait(t, obstacle)
 	case obstacle != "":
-		a.Deferred = f.Held != ""
+		a.Deferred = true
 		return a.fail(f, t, "out of time: "+obstacle)
 	case len(f.Options) == 0:
 		return a.fail(f, t, f.WhyNone)
@@ -193,6 +193,7 @@ func (a *Alert) recordProgress(e Acted, now time.Time) {
 		a.Resolution = Skipped
 		a.escalate(now)
 	default:
+		a.Partial = a.JobID != "" && !a.Plan.coversStep()
 		a.close(Recovered, now, now)
 	}
 }

@@ -73,7 +73,7 @@ func TestHealthFollowsFailures(t *testing.T) {
 		want  brief.Health
 	}{
 		"open and HIGH":       {failure{}.play(), brief.Down},
-		"open for a month":    {failure{ago: 30 * day}.play(), brief.Down},
+		"one job's, a month ago":    {failure{ago: 30 * day}.play(), brief.Degraded},
 		"in shadow mode":      {failure{mode: alert.Shadow}.play(), brief.Down},
 		"ownerless":           {failure{channel: "operator"}.play(), brief.Down},
 		"open and MEDIUM":     {failure{Observation: medium}.play(), brief.Degraded},

@@ -39,7 +39,7 @@ const staleAfter = 3*alert.PollInterval + time.Minute
 func (s *Summary) judge(cfg *config.Config, state pollstate.State, alerts []*alert.Alert) {
 	records := map[string]record{}
 	for _, a := range alerts {
-		records[a.Component] = records[a.Component].with(a, s.ChannelID)
+		records[a.Component] = records[a.Component].with(a, s.ChannelID, s.GeneratedAt)
 	}
 	s.Health, s.Reasons, s.Blind, s.Unwatched = map[string]Health{}, map[string]string{}, []Gap{}, []Gap{}
 	for _, component := range cfg.Sorted() {
@@ -69,7 +69,7 @@ type record struct {
 	down           bool
 }
 
-func (r record) with(a *alert.Alert, channelID string) record {
+func (r record) with(a *alert.Alert, channelID string, now time.Time) record {
 	tally := &r.elsewhere
 	if a.ChannelID == channelID {
 		tally = &r.own
@@ -78,7 +78,9 @@ func (r record) with(a *alert.Alert, channelID string) record {
 		tally.resolved++
 	} else {
 		tally.open++
-		r.down = r.down || (a.Severity == alert.High && a.Context.Blame != alert.BlameInput)
+		// One job's bad input, or one job's failure of days ago, says little of the component.
+		oneJobs := a.Context.Blame == alert.BlameInput || (a.JobID != "" && !recent(a.LastSeenAt, now))
+		r.down = r.down || (a.Severity == alert.High && !oneJobs)
 	}
 	return r
 }

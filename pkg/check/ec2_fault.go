@@ -12,12 +12,8 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/heartbeat"
 )
 
-const (
-	// bootGrace is the least time that an instance gets for its first heartbeat.
-	bootGrace = 10 * time.Minute
-	// handover is how long an instance may work on beside its replacement, as it does after a Spot warning.
-	handover = 5 * time.Minute
-)
+// bootGrace is the least time that an instance gets for its first heartbeat.
+const bootGrace = 10 * time.Minute
 
 // machine is all that is known of one instance: EC2's word and its own.
 type machine struct {
@@ -77,12 +73,8 @@ func (m machine) wellAt(now time.Time) time.Time {
 	}
 }
 
-// replacedBy reports whether a later instance has taken over the job. If that
-// one fails too, it is the one to report. Two that worked side by side are both needed.
-func (m machine) replacedBy(other machine) bool {
-	return m.JobID != "" && other.JobID == m.JobID && other.Component == m.Component && other.ID != m.ID &&
-		other.LaunchedAt.After(m.LaunchedAt) && m.beat.ProgressAt.Before(other.LaunchedAt.Add(handover))
-}
+// replacedBy reports whether a later instance has taken over the job. If that one fails too, it is the one to report.
+func (m machine) replacedBy(other machine) bool { return other.Replaces(m.Instance, m.beat.ProgressAt) }
 
 // machineFault is what is wrong with an instance, before asking whether its job minds.
 type machineFault struct {

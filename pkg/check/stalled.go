@@ -76,10 +76,12 @@ func (s *StalledJobs) stall(job host.Job, moved, now time.Time) alert.Observatio
 	}
 	// Between steps the incident is the next one's: the finished step would read as already recovered.
 	step := job.Pending()
+	// Each further spell is new evidence, or a job that stays still after a worker's recovery would never be heard of again.
+	spells := now.Sub(moved) / s.limit
 	return sightedAt(now, alert.Observation{
-		ID:     "job:stalled:" + alert.Digest(job.ID, strconv.Itoa(step), job.StepName),
+		ID:     "job:stalled:" + alert.Digest(job.ID, strconv.Itoa(step), job.StepName, stamp(moved.Add(spells*s.limit))),
 		Source: alert.FromJob, Component: s.component, Type: alert.InngestStall, Severity: alert.Medium,
-		JobID: job.ID, Step: step, OccurredAt: moved.Add(s.limit), Diagnosis: alert.Diagnosis{Retryable: true},
+		JobID: job.ID, Step: step, OccurredAt: moved.Add(spells * s.limit), Diagnosis: alert.Diagnosis{Retryable: true},
 		Message: fmt.Sprintf("the job has stood still %s for %s; the limit is %s", place, inMinutes(now.Sub(moved)), inMinutes(s.limit)),
 	})
 }

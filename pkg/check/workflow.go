@@ -148,6 +148,9 @@ func (l *workflowLook) failures(ctx context.Context) error {
 		if job == "" {
 			failure.Condition = RunFailed
 		}
+		if job == "" && l.workflow.Every.Duration > 0 {
+			failure.HighAfter = l.cfg.Limits.HighAfter.Duration // runs that come on time and all fail do no more than runs that stop coming
+		}
 		l.raise(failure)
 	}
 	return err

@@ -107,6 +107,7 @@ func TestFailedRunWithoutAUsableJobIsTheWorkflowsUntilALaterRunCompletes(t *test
 
 func TestCancelledRejectedAndLiveRunsAreNoFailure(t *testing.T) {
 	p := newPipeline(t)
+	p.cfg.Components["inngest-createVideoWorkflow"].Workflow.Rejections = []string{"QA blocked upload"}
 	p.addRun(produceFunction, `{"briefId":"job_1"}`, localaws.Run{Status: localaws.RunCancelled})
 	p.addRun(produceFunction, `{"briefId":"job_2"}`, endedRun(localaws.RunCompleted, `{"status":"failed","reason":"Quality gate REJECTED"}`))
 	p.addRun(produceFunction, `{"briefId":"job_3"}`, localaws.Run{StartedAt: p.ago(3 * time.Hour)})

@@ -30,6 +30,10 @@ type Component struct {
 	Actions []alert.Action `yaml:"actions"`
 	// UnsafeToRepeat keeps any workflow from being re-run once its job has reached this component's step.
 	UnsafeToRepeat bool `yaml:"unsafeToRepeat"`
+	// WorkflowStep is part of the name of the workflow step that runs an unsafeToRepeat component. A run that began it is never rerun.
+	WorkflowStep string `yaml:"workflowStep"`
+	// Optional says that the job goes on without this component's work if it fails. Its owner is then told in-app.
+	Optional bool `yaml:"optional"`
 }
 
 // Kind is what sort of thing a component is; its value is the key in the file.

@@ -85,6 +85,7 @@ func TestProblemsNameTheirLineAndKey(t *testing.T) {
 		{"15m", "15", `sentinel.yaml:8: components.resize.lambda.timeout: "15" is not a length of time`},
 		{"15m", "2h", `sentinel.yaml:8: components.resize.lambda.timeout: must be at most 28 minutes`},
 		{"mode: auto", "mode: autto", `sentinel.yaml:2: mode: unknown value "autto"; did you mean auto?`},
+		{"mode: auto", "mode: auto\ntables: {alerts: jobs}\nhost: {jobs: {table: jobs}}", `tables.alerts: is also one of the host's tables`},
 		{"mode: auto\n", "", `sentinel.yaml:1: mode: is required`},
 		{"RESTART_LAMBDA", "RELAUNCH_EC2", `sentinel.yaml:9: components.resize.actions.0: RELAUNCH_EC2 does not apply to a lambda component`},
 		{"RESTART_LAMBDA]", "RESTART_LAMBDA]\n    unsafeToRepeat: yes", `would repeat a component that is marked unsafeToRepeat`},

@@ -29,6 +29,7 @@ host:
     keys:
       - { jobId: "{jobId}" }
       - { pk: JOB, sk: "{jobId}" }
+  # Nothing in RRQ writes this table yet. SENTINEL is idle until one of its rows is on autopilot.
   channels:
     table: channel-settings
     keys:
@@ -45,17 +46,21 @@ components:
     lambda: { function: rrq-audio-gen, timeout: 5m }
     step: 7
     actions: [RESTART_LAMBDA, ROTATE_ACCOUNT, RETRY_S3_WRITE, RERUN_WORKFLOW, ABORT_JOB]
+  # RRQ runs these three side by side, and goes on without any that fails.
   research-visual:
     lambda: { function: rrq-research-visual, timeout: 5m }
     step: 8
+    optional: true
     actions: [RESTART_LAMBDA, RETRY_S3_WRITE, RERUN_WORKFLOW, SKIP_STEP]
   visual-gen:
     lambda: { function: rrq-visual-gen, timeout: 10m }
     step: 8
+    optional: true
     actions: [RESTART_LAMBDA, RETRY_S3_WRITE, RERUN_WORKFLOW, ABORT_JOB]
   code-agent:
     lambda: { function: rrq-code-agent, timeout: 2m, logTag: tony }
     step: 8
+    optional: true
     actions: [RESTART_LAMBDA, RETRY_S3_WRITE, RERUN_WORKFLOW]
   av-sync:
     lambda: { function: rrq-av-sync, timeout: 15m }
@@ -69,6 +74,7 @@ components:
     lambda: { function: rrq-uploader, timeout: 5m }
     step: 13
     unsafeToRepeat: true # a second run can publish a second copy
+    workflowStep: upload
 
   # Set agent: true on each once its user data runs `sentinel heartbeat`.
   # RRQ's source launches only the portrait instance: tag the other two as below. It names the
@@ -86,11 +92,7 @@ components:
     actions: [RELAUNCH_EC2, RERUN_WORKFLOW, SKIP_STEP]
 
   inngest-createVideoWorkflow:
-    workflow:
-      function: create-video-workflow
-      event: pipeline/job.started
-      jobField: jobId
-      rejections: [Vera QA blocked upload]
+    workflow: { function: create-video-workflow, event: pipeline/job.started, jobField: jobId }
     actions: [RERUN_WORKFLOW]
   inngest-qeonWorkflow:
     workflow: { function: qeon-produce-workflow, event: agent/qeon.produce, jobField: briefId, maxStep: 20m }
@@ -98,6 +100,7 @@ components:
   inngest-rexScanWorkflow:
     workflow: { function: rex-scan-workflow, every: 30m, maxRun: 20m }
     actions: [RERUN_WORKFLOW]
+  # Nothing in RRQ starts Regum after a scan yet, so each greenlight raises a MEDIUM alert until something does.
   inngest-regumWorkflow:
     workflow:
       function: regum-schedule-workflow

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -53,6 +54,9 @@ func (c *Config) validate(p *problems) {
 		requireURL(p, "inngest.url", c.Inngest.URL)
 	}
 	c.Host.validate(p)
+	for key, table := range map[string]string{"tables.alerts": c.Tables.Alerts, "tables.heartbeats": c.Tables.Heartbeats} {
+		p.require(!slices.Contains(c.Host.tables(), table), key, "is also one of the host's tables; SENTINEL's need names of their own")
+	}
 	logGroups := map[string]string{}
 	for _, component := range c.Sorted() {
 		c.validateComponent(p, component)
@@ -94,6 +98,10 @@ func (h Host) validate(p *problems) {
 }
 
 var slot = regexp.MustCompile(`\{\w+\}`)
+
+func (h Host) tables() []string {
+	return []string{cmp.Or(h.Jobs, &Jobs{}).Table, cmp.Or(h.Channels, &Channels{}).Table, cmp.Or(h.Users, &Users{}).Table, cmp.Or(h.Inbox, &Inbox{}).Table}
+}
 
 func requireKeys(p *problems, key string, shapes []KeyShape, anyOf []string, optional ...string) {
 	known := slices.Concat(anyOf, optional)

@@ -67,8 +67,6 @@ func deployed(t *testing.T) *patient {
 	r.MakeVisible()
 	p.sms(func(*localaws.SMSAccount) {})
 	p.must(nil, r.Poll(t.Context()))
-	p.table("pipeline-state", "userId", types.ScalarAttributeTypeS)
-	p.table("rex-watchlist", "topicId", types.ScalarAttributeTypeS)
 	inputs := ledger.New(s3.NewFromConfig(r.Cloud.Config()), r.Env[deploy.WorkBucket])
 	for _, component := range cfg.OfKind(config.KindLambda) {
 		p.must(nil, inputs.SaveInput(t.Context(), component.Lambda.Function, ledger.Run{RequestID: "r1", JobID: "job_1"}, []byte("{}")))

@@ -68,7 +68,9 @@ var (
 )
 
 func (w World) job(component config.Component) host.Job {
-	return host.DescribeJob(jobID, cmp.Or(w.Job.Status, host.Running), cmp.Or(w.Job.Step, component.Step), w.Job.StepDone)
+	job := host.DescribeJob(jobID, cmp.Or(w.Job.Status, host.Running), cmp.Or(w.Job.Step, component.Step), w.Job.StepDone)
+	job.UpdatedAt = since
+	return job
 }
 
 func (w World) place(cfg *config.Config, o alert.Observation) alert.Placement {

@@ -115,3 +115,13 @@ func tagsOf(described types.Instance) map[string]string {
 	}
 	return tags
 }
+
+// handover is how long an instance may work on beside its replacement, as it does after a Spot warning.
+const handover = 5 * time.Minute
+
+// Replaces reports whether the instance has taken over an older one's job, given when
+// that one last made progress. Two that worked side by side are both needed.
+func (i Instance) Replaces(old Instance, oldProgress time.Time) bool {
+	return i.JobID != "" && i.JobID == old.JobID && i.Component == old.Component && i.ID != old.ID &&
+		i.LaunchedAt.After(old.LaunchedAt) && oldProgress.Before(i.LaunchedAt.Add(handover))
+}

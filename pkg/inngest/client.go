@@ -68,7 +68,7 @@ func (c *Client) get(ctx context.Context, path string, query url.Values, out any
 	}
 	err = request.Get(ctx, out)
 	if status := rest.Status(err); status == http.StatusUnauthorized || status == http.StatusForbidden {
-		return fmt.Errorf("the key was refused; check INNGEST_SIGNING_KEY: %w", err)
+		return fmt.Errorf("INNGEST_SIGNING_KEY was refused (%w)", err)
 	}
 	return err
 }

@@ -120,7 +120,9 @@ func TestRerunStartsFromTheFailedStepAndIsFoundAgain(t *testing.T) {
 	require.NoError(t, err)
 	require.False(t, found)
 
-	step, err := e.FailedStep(t.Context(), failed)
+	trace, err := e.Trace(t.Context(), failed)
+	require.NoError(t, err)
+	step, err := trace.FailedStep()
 	require.NoError(t, err)
 	id, err := e.Rerun(t.Context(), failed, step)
 	require.NoError(t, err)
@@ -181,7 +183,9 @@ func TestFailedStepNeverRepeatsFinishedWork(t *testing.T) {
 		"outside any step":     {spans: failedAttempt + "," + span("b", "COMPLETED", 2, 3, ""), err: inngest.ErrNoFailedStep},
 		"before any step":      {},
 	} {
-		step, err := answering(t, `{"data":{"rootSpan":{"status":"FAILED","children":[`+c.spans+`]}}}`).FailedStep(t.Context(), "run")
+		trace, err := answering(t, `{"data":{"rootSpan":{"status":"FAILED","children":[`+c.spans+`]}}}`).Trace(t.Context(), "run")
+		require.NoError(t, err)
+		step, err := trace.FailedStep()
 		assert.ErrorIs(t, err, c.err, name)
 		assert.Equal(t, c.step, step, name)
 	}

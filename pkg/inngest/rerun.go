@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rrq-factory/sentinel/pkg/rest"
@@ -23,7 +24,7 @@ var (
 const clockSkew = time.Minute
 
 type span struct {
-	StepID             string
+	StepID, Name       string
 	Status             Status
 	StartedAt, EndedAt time.Time
 	Children           []span
@@ -41,17 +42,29 @@ func (s span) steps(found []span) []span {
 	return found
 }
 
-// FailedStep is the step to rerun from: the first that failed and that the run did not go on after.
-// It is "" if the run finished no step, so that starting over repeats nothing.
-func (c *Client) FailedStep(ctx context.Context, runID string) (stepID string, err error) {
+// Trace is the steps that a run began.
+type Trace []span
+
+// Trace reads a run's steps.
+func (c *Client) Trace(ctx context.Context, runID string) (Trace, error) {
 	var reply struct{ Data struct{ RootSpan *span } }
 	if err := c.get(ctx, runPath(runID)+"/trace", nil, &reply); err != nil {
-		return "", fmt.Errorf("read the trace of Inngest run %s: %w", runID, err)
+		return nil, fmt.Errorf("read the trace of Inngest run %s: %w", runID, err)
 	}
 	if reply.Data.RootSpan == nil {
-		return "", fmt.Errorf("read the trace of Inngest run %s: the reply holds no trace", runID)
+		return nil, fmt.Errorf("read the trace of Inngest run %s: the reply holds no trace", runID)
 	}
-	steps := reply.Data.RootSpan.steps(nil)
+	return reply.Data.RootSpan.steps(nil), nil
+}
+
+// Began reports whether the run began a step with this in its name.
+func (steps Trace) Began(name string) bool {
+	return slices.ContainsFunc(steps, func(step span) bool { return strings.Contains(strings.ToLower(step.Name), strings.ToLower(name)) })
+}
+
+// FailedStep is the step to rerun from: the first that failed and that the run did not go on after.
+// It is "" if the run finished no step, so that starting over repeats nothing.
+func (steps Trace) FailedStep() (stepID string, err error) {
 	for _, step := range steps {
 		caught := func(later span) bool { return !step.EndedAt.IsZero() && later.StartedAt.After(step.EndedAt) }
 		if step.Status == Failed && !slices.ContainsFunc(steps, caught) {
@@ -59,7 +72,7 @@ func (c *Client) FailedStep(ctx context.Context, runID string) (stepID string, e
 		}
 	}
 	if slices.ContainsFunc(steps, func(step span) bool { return step.Status == Completed }) {
-		return "", fmt.Errorf("run %s: %w", runID, ErrNoFailedStep)
+		return "", ErrNoFailedStep
 	}
 	return "", nil
 }

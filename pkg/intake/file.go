@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"golang.org/x/sync/errgroup"
 
@@ -24,7 +23,7 @@ type filing struct {
 
 // file makes one try at recording an observation. The mark that it was seen, the incident's claim
 // and the alert are one transaction, so a crash or a rival leaves either all of them or none.
-func (in Intake) file(ctx context.Context, o alert.Observation, guard func() store.Change) (store.Counter, error) {
+func (in Intake) file(ctx context.Context, o evidence) (store.Counter, error) {
 	seen := store.NewShelf[string](in.Store, "observation", store.Memory)
 	mark, err := seen.Get(ctx, o.ID)
 	switch {
@@ -35,7 +34,7 @@ func (in Intake) file(ctx context.Context, o alert.Observation, guard func() sto
 	case mark.Found:
 		return store.Duplicate, nil
 	}
-	if explained, err := in.explainedSince(ctx, o); explained || err != nil {
+	if explained, err := in.explainedSince(ctx, o.Observation); explained || err != nil {
 		return store.Superseded, err
 	}
 	f, err := in.prepare(ctx, o)
@@ -45,7 +44,7 @@ func (in Intake) file(ctx context.Context, o alert.Observation, guard func() sto
 
 	now, policy, relation := in.Clock.Now().UTC(), in.Config.Policy(), alert.Fresh
 	if f.latest != nil && f.latest.ChannelID == f.at.ChannelID {
-		relation = f.latest.Relate(o, policy)
+		relation = f.latest.Relate(o.Observation, policy)
 	}
 	var (
 		before, after alert.Alert
@@ -57,33 +56,36 @@ func (in Intake) file(ctx context.Context, o alert.Observation, guard func() sto
 		return store.Superseded, nil
 	case alert.Joins:
 		before, after = *f.latest, *f.latest
-		news = after.Join(o, now, policy)
+		news = after.Join(o.Observation, now, policy)
 	case alert.Fresh:
-		after = alert.New(store.NewAlertID(now), o, f.at, f.latest, now, policy)
+		after = alert.New(store.NewAlertID(now), o.Observation, f.at, f.latest, now, policy)
 		after.TraceParent = telemetry.TraceParent(ctx)
-		if changes = append(changes, in.Store.Address(&after)); after.MayShareCause() {
-			changes = append(changes, in.Store.NoteVictim(&after))
-		}
+		changes = append(changes, in.Store.Address(&after))
 	}
-	if guard != nil {
-		changes = append(changes, guard())
+	newVictim := after.MayShareCause() && (!before.MayShareCause() || before.Component != after.Component || before.Context.Signature != after.Context.Signature)
+	if newVictim {
+		changes = append(changes, in.Store.NoteVictim(&after))
+	}
+	if o.guard != nil {
+		changes = append(changes, o.guard())
 	}
 	mark.Value, f.claim.Value = o.Intent(), after.Ref
 	if err := in.Store.Commit(ctx, append(changes, in.Store.Put(&after), in.Store.Claims().Swap(&f.claim), seen.Swap(&mark))...); err != nil {
 		return "", err
 	}
 	in.Journal.Changed(ctx, &before, &after)
-	if news {
-		in.announce(ctx, &after, relation == alert.Fresh)
+	if news || newVictim {
+		in.announce(ctx, &after, newVictim)
 	}
 	return store.Accepted, nil
 }
 
 // prepare reads side by side. The incident is nearly always the one that the evidence itself suggests, so it is read without waiting for the host.
-func (in Intake) prepare(ctx context.Context, o alert.Observation) (f filing, err error) {
+func (in Intake) prepare(ctx context.Context, e evidence) (f filing, err error) {
+	o := e.Observation
 	likely := alert.Placement{Step: cmp.Or(o.Step, in.Config.Components[o.Component].Step)}.Incident(o)
 	var reads errgroup.Group
-	reads.Go(func() (err error) { f.at, f.active, err = in.place(ctx, o); return err })
+	reads.Go(func() (err error) { f.at, f.active, err = in.place(ctx, e); return err })
 	reads.Go(func() (err error) { f.claim, f.latest, err = in.Store.Incident(ctx, likely); return err })
 	reads.Go(func() error { return in.noteLogged(ctx, o) })
 	reads.Go(func() error { return in.withdrawExplained(ctx, o) })
@@ -95,8 +97,8 @@ func (in Intake) prepare(ctx context.Context, o alert.Observation) (f filing, er
 
 // announce does what follows from an alert that is safely stored. None of it may fail the
 // observation: the sweep makes up for a lost nudge, and the next victim for a lost count.
-func (in Intake) announce(ctx context.Context, a *alert.Alert, fresh bool) {
-	if fresh && a.MayShareCause() {
+func (in Intake) announce(ctx context.Context, a *alert.Alert, newVictim bool) {
+	if newVictim {
 		if err := in.raiseSharedCause(ctx, a); err != nil {
 			in.Journal.About(a).WarnContext(ctx, "Could not tell whether other jobs share this cause", "error", err)
 		}
@@ -104,23 +106,4 @@ func (in Intake) announce(ctx context.Context, a *alert.Alert, fresh bool) {
 	if err := in.Alerts.Send(ctx, queue.Message{Alert: &a.Ref, TraceParent: telemetry.TraceParent(ctx)}); err != nil {
 		in.Journal.About(a).WarnContext(ctx, "The alert waits for the next sweep", "error", err)
 	}
-}
-
-// raiseSharedCause opens, or keeps alive, the one alert that speaks for many jobs failing alike.
-func (in Intake) raiseSharedCause(ctx context.Context, victim *alert.Alert) error {
-	limits, signature := in.Config.Limits, victim.Context.Signature
-	jobs, err := in.Store.CountVictims(ctx, victim.Component, signature, victim.CreatedAt.Add(-limits.SharedCauseWindow.Duration), limits.SharedCauseJobs)
-	if err != nil || jobs < limits.SharedCauseJobs {
-		return err
-	}
-	cause := alert.Observation{
-		ID: "shared/" + victim.AlertID, Source: alert.FromSentinel, Condition: alert.SharedCondition(signature),
-		Component: victim.Component, Type: victim.Type, Severity: victim.Severity, Diagnosis: victim.Context.Diagnosis,
-		Message:  alert.Clip(fmt.Sprintf("%d or more jobs are failing alike, so their recoveries are held back: %s", jobs, victim.Message), alert.MaxMessage),
-		Evidence: alert.Evidence{Latest: victim.Ref}, OccurredAt: victim.CreatedAt, ObservedAt: victim.CreatedAt,
-	}
-	return store.Retry(ctx, func() error {
-		_, err := in.file(ctx, cause, nil)
-		return err
-	})
 }

@@ -33,26 +33,35 @@ type Intake struct {
 	Journal *journal.Journal
 }
 
+// evidence is an observation on its way in.
+type evidence struct {
+	alert.Observation
+	// deliveries counts the times that its message has come, this one included.
+	deliveries int
+	// guard, if set, is a change that must succeed for it to be filed.
+	guard func() store.Change
+}
+
 // Take is safe to repeat from any point.
 func (in Intake) Take(ctx context.Context, message queue.Message) error {
 	switch {
 	case message.Observation != nil:
-		return in.observe(ctx, *message.Observation, nil)
+		return in.observe(ctx, evidence{Observation: *message.Observation, deliveries: message.Deliveries})
 	case message.Fragment != nil:
-		return in.assemble(ctx, *message.Fragment)
+		return in.assemble(ctx, *message.Fragment, message.Deliveries)
 	case message.Failed != nil:
 		observation, err := in.fromDestination(ctx, *message.Failed)
 		if err != nil {
 			return err
 		}
-		return in.observe(ctx, observation, nil)
+		return in.observe(ctx, evidence{Observation: observation, deliveries: message.Deliveries})
 	}
 	return queue.Reject(queue.Malformed, errors.New("the message holds no evidence"))
 }
 
 var errOvertaken = errors.New("more of the invocation has arrived")
 
-func (in Intake) assemble(ctx context.Context, part detect.Invocation) error {
+func (in Intake) assemble(ctx context.Context, part detect.Invocation, deliveries int) error {
 	now := in.Clock.Now().UTC()
 	assembly, err := fragment.New(in.Store).Add(ctx, part, now)
 	if err != nil {
@@ -63,12 +72,12 @@ func (in Intake) assemble(ctx context.Context, part detect.Invocation) error {
 			return queue.Reject(queue.Malformed, err)
 		}
 		// A failure is filed as having no job only while nobody has learned its job.
-		var guard func() store.Change
+		e := evidence{Observation: o, deliveries: deliveries}
 		if o.Unplaced {
-			guard = assembly.Unchanged
+			e.guard = assembly.Unchanged
 		}
-		if err := in.observe(ctx, o, guard); errors.Is(err, errOvertaken) {
-			return in.assemble(ctx, part)
+		if err := in.observe(ctx, e); errors.Is(err, errOvertaken) {
+			return in.assemble(ctx, part, deliveries)
 		} else if err != nil {
 			return err
 		}
@@ -76,14 +85,14 @@ func (in Intake) assemble(ctx context.Context, part detect.Invocation) error {
 	return nil
 }
 
-func (in Intake) observe(ctx context.Context, o alert.Observation, guard func() store.Change) error {
-	o = in.normalise(o)
+func (in Intake) observe(ctx context.Context, o evidence) error {
+	o.Observation = in.normalise(o.Observation)
 	if o.Cleared {
-		return in.clear(ctx, o)
+		return in.clear(ctx, o.Observation)
 	}
 	var result store.Counter
 	err := store.Retry(ctx, func() (err error) {
-		if result, err = in.file(ctx, o, guard); guard != nil && errors.Is(err, store.ErrConflict) {
+		if result, err = in.file(ctx, o); o.guard != nil && errors.Is(err, store.ErrConflict) {
 			return errOvertaken
 		}
 		return err

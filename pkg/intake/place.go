@@ -15,29 +15,35 @@ import (
 )
 
 const (
-	// hostPatience is how long a passing fault in the host's tables is waited out before the operator is told instead.
-	hostPatience = time.Minute
+	// hostPatience is the delivery, over a minute after the first, at which a passing
+	// fault in the host's tables is no longer waited out and the operator is told instead.
+	hostPatience = 4
+	// hostTimeout leaves a message the time to be filed after the host has hung twice.
+	hostTimeout = 3 * time.Second
 	// clockSkew allows for the host and Lambda disagreeing on the time.
 	clockSkew = 5 * time.Second
 )
 
 // place asks the host's tables whose failure it is, and whether SENTINEL is switched on for them.
-func (in Intake) place(ctx context.Context, o alert.Observation) (at alert.Placement, active bool, err error) {
+func (in Intake) place(ctx context.Context, e evidence) (at alert.Placement, active bool, err error) {
+	o := e.Observation
 	if o.JobID == "" || in.Config.Host.Jobs == nil {
 		return in.withOperator(ctx, o, "")
 	}
-	job, found, err := in.Host.Job(ctx, o.JobID)
+	asking, cancel := context.WithTimeout(ctx, hostTimeout)
+	defer cancel()
+	job, found, err := in.Host.Job(asking, o.JobID)
 	if err == nil && !found {
 		return in.withOperator(ctx, o, "the job is not in the host's table, so its owner is unknown")
 	}
 	var owner host.Channel
 	if err == nil {
-		owner, err = in.Host.Owner(ctx, job)
+		owner, err = in.Host.Owner(asking, job)
 	}
 	switch {
 	case errors.Is(err, host.ErrNoOwner):
 		return in.withOperator(ctx, o, err.Error())
-	case err != nil && (awserr.Permanent(err) || in.Clock.Since(o.ObservedAt) > hostPatience):
+	case err != nil && (awserr.Permanent(err) || e.deliveries >= hostPatience):
 		return in.withOperator(ctx, o, "the job's owner could not be read: "+err.Error())
 	case err != nil:
 		return at, false, err
@@ -53,7 +59,7 @@ func (in Intake) place(ctx context.Context, o alert.Observation) (at alert.Place
 	if step == 0 && job.Step != 0 {
 		step = job.Pending()
 	}
-	return alert.Placement{ChannelID: owner.ID, UserID: owner.UserID, Step: step}, true, nil
+	return alert.Placement{ChannelID: owner.ID, UserID: owner.UserID, Step: step, OneWorkflow: in.Config.Inngest != nil}, true, nil
 }
 
 var errForeign = queue.Reject(queue.Foreign, errors.New("the observation names a channel that does not own its job"))
@@ -80,11 +86,13 @@ func (in Intake) withOperator(ctx context.Context, o alert.Observation, handsOff
 		return at, false, errForeign
 	}
 	if o.JobID != "" {
-		at.Step = cmp.Or(o.Step, in.Config.Components[o.Component].Step)
+		at.Step, at.OneWorkflow = cmp.Or(o.Step, in.Config.Components[o.Component].Step), in.Config.Inngest != nil
 	}
 	if o.Source == alert.FromDrill {
 		return at, true, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
+	defer cancel()
 	autopilot, err := in.Host.AnyAutopilot(ctx)
 	return at, autopilot || err != nil, nil
 }

@@ -54,7 +54,7 @@ func (j *Journal) Changed(ctx context.Context, before, after *alert.Alert) {
 				level = slog.LevelWarn
 			}
 		}
-		if delivery.Failures > was[route].Failures {
+		if delivery.State == alert.Due && (delivery.Failures > was[route].Failures || delivery.Note != was[route].Note) && delivery.Note != "" {
 			j.About(after).WarnContext(ctx, "A notice failed", "route", route, "error", delivery.Note)
 		}
 	}

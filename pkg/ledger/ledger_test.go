@@ -131,7 +131,7 @@ func FuzzAnyPayloadGivesAUsableJobAndMessage(f *testing.F) {
 		jobID, _ := ledger.Identify(payload, ledger.DefaultJobField)
 		require.True(t, alert.ValidID(jobID))
 
-		message, failed := ledger.Judge(payload)
+		message, failed := ledger.Judge(payload, false)
 		require.Equal(t, failed, message != "")
 		require.True(t, !failed || json.Valid(payload))
 		require.True(t, utf8.ValidString(message) && len(message) <= alert.MaxMessage)

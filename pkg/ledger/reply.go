@@ -45,9 +45,10 @@ func IsRefusal(reply []byte) bool { return string(fieldsOf(reply)[refusedField])
 var threeDigits = regexp.MustCompile(`^[0-9]{3}$`)
 
 // Judge reads what a worker returned, since many report failure without throwing. It has failed if
-// statusCode is 400 or more, or success is false at the top or in the body, which may be an object
-// or a string of JSON. The message is the worker's own, shortened and not redacted.
-func Judge(reply []byte) (message string, failed bool) {
+// statusCode is 500 or more, or success is false at the top or in the body, which may be an object
+// or a string of JSON. A 4xx is ordinarily the caller's fault and no failure, but a re-run that gets
+// one has not done its work. The message is the worker's own, shortened and not redacted.
+func Judge(reply []byte, rerun bool) (message string, failed bool) {
 	top := fieldsOf(reply)
 	bodyText := textOf(top["body"])
 	body := fieldsOf(top["body"])
@@ -56,7 +57,7 @@ func Judge(reply []byte) (message string, failed bool) {
 	}
 	code := cmp.Or(textOf(top["statusCode"]), string(top["statusCode"]))
 	fallback := "success is false"
-	if status, _ := strconv.Atoi(code); threeDigits.MatchString(code) && status >= http.StatusBadRequest {
+	if status, _ := strconv.Atoi(code); threeDigits.MatchString(code) && (status >= http.StatusInternalServerError || rerun && status >= http.StatusBadRequest) {
 		fallback = "status " + code
 	} else if string(top["success"]) != "false" && string(body["success"]) != "false" {
 		return "", false

@@ -41,6 +41,11 @@ type Notifier struct {
 // refusal is a failure that trying again will not mend.
 type refusal struct{ error }
 
+// unsure is a failure that may hide a message that went out.
+type unsure struct{ error }
+
+func (u unsure) Unwrap() error { return u.error }
+
 var errFolded = errors.New("this hour's texts are spent, and the last one speaks for the rest")
 
 // Deliver sends one notice.
@@ -69,7 +74,8 @@ func (n Notifier) Deliver(ctx context.Context, a *alert.Alert, route alert.Route
 	case refused || (awserr.Permanent(err) && route != alert.ToOperator):
 		delivered.State = alert.Refused
 	default:
-		delivered.State = alert.Due
+		_, mayHaveGone := errors.AsType[unsure](err)
+		delivered.State, delivered.Unsent = alert.Due, !mayHaveGone
 	}
 	return delivered
 }
@@ -91,11 +97,7 @@ func (n Notifier) text(ctx context.Context, a *alert.Alert) error {
 	if n.optedOut(ctx, number) {
 		return refusal{errors.New("the owner has opted out of texts")}
 	}
-	message, err := n.withinBudget(ctx, a, "texts#"+a.ChannelID, Text(n.Config, a))
-	if err != nil {
-		return err
-	}
-	return n.send(ctx, &sns.PublishInput{PhoneNumber: &number, Message: &message})
+	return n.sendWithinBudget(ctx, a, "texts#"+a.ChannelID, &sns.PublishInput{PhoneNumber: &number, Message: new(Text(n.Config, a))})
 }
 
 // optedOut asks because SNS accepts a text to such a number and then drops it. If it will not say, the text is tried.
@@ -107,11 +109,36 @@ func (n Notifier) optedOut(ctx context.Context, number string) bool {
 }
 
 func (n Notifier) publish(ctx context.Context, a *alert.Alert, route alert.Route, message string) error {
-	message, err := n.withinBudget(ctx, a, "topic#"+string(route), message)
-	if err != nil {
+	return n.sendWithinBudget(ctx, a, "topic#"+string(route), &sns.PublishInput{TopicArn: &n.Topic, Subject: new(subject(n.Config, a)), Message: &message})
+}
+
+// sendWithinBudget sends the hour's first few messages, then one that speaks for the rest. A budget that cannot be read stops no page.
+func (n Notifier) sendWithinBudget(ctx context.Context, a *alert.Alert, name string, input *sns.PublishInput) error {
+	holder := fmt.Sprint(a.AlertID, "#", a.Notices.Round)
+	hourly := func(suffix string, slots int) store.Budget {
+		return store.Budget{Name: name + suffix, Slots: slots, Window: time.Hour}
+	}
+	take := func(budget store.Budget) bool {
+		granted, err := n.Store.Take(ctx, budget, holder)
+		return granted || err != nil
+	}
+	if a.Context.Source == alert.FromDrill || take(hourly("", n.Config.Limits.TextsPerHour)) {
+		return n.send(ctx, input)
+	}
+	// Nothing is folded into a message until it is known to have gone out.
+	foldSent := hourly("#fold-sent", 1)
+	if take(hourly("#fold", 1)) {
+		*input.Message += foldNote
+		err := n.send(ctx, input)
+		if err == nil {
+			take(foldSent)
+		}
 		return err
 	}
-	return n.send(ctx, &sns.PublishInput{TopicArn: &n.Topic, Subject: aws.String(subject(n.Config, a)), Message: &message})
+	if sent, err := n.Store.Taken(ctx, foldSent); err != nil || sent == 0 {
+		return errors.Join(errors.New("this hour's texts are spent, and the one for the rest has yet to go out"), err)
+	}
+	return errFolded
 }
 
 func (n Notifier) send(ctx context.Context, input *sns.PublishInput) error {
@@ -119,25 +146,11 @@ func (n Notifier) send(ctx context.Context, input *sns.PublishInput) error {
 		"AWS.SNS.SMS.SMSType": {DataType: aws.String("String"), StringValue: aws.String("Transactional")},
 	}
 	// SNS cannot deduplicate a text, so the alert counts the tries and the SDK makes none of its own.
-	if _, err := n.SNS.Publish(ctx, input, func(o *sns.Options) { o.Retryer = aws.NopRetryer{} }); err != nil {
-		return fmt.Errorf("publish: %w", err)
+	_, err := n.SNS.Publish(ctx, input, func(o *sns.Options) { o.Retryer = aws.NopRetryer{} })
+	if err == nil || awserr.Throttled(err) {
+		return err
 	}
-	return nil
-}
-
-// withinBudget returns the message as it should go out, or errFolded. A budget that cannot be read stops no page.
-func (n Notifier) withinBudget(ctx context.Context, a *alert.Alert, name, message string) (string, error) {
-	if a.Context.Source == alert.FromDrill {
-		return message, nil
-	}
-	holder := fmt.Sprint(a.AlertID, "#", a.Notices.Round)
-	if granted, err := n.Store.Take(ctx, store.Budget{Name: name, Slots: n.Config.Limits.TextsPerHour, Window: time.Hour}, holder); granted || err != nil {
-		return message, nil
-	}
-	if granted, err := n.Store.Take(ctx, store.Budget{Name: name + "#fold", Slots: 1, Window: time.Hour}, holder); granted || err != nil {
-		return message + foldNote, nil
-	}
-	return "", errFolded
+	return unsure{err}
 }
 
 func (n Notifier) inbox(ctx context.Context, a *alert.Alert) error {

@@ -48,8 +48,8 @@ func reviewRequest(cfg *config.Config, a *alert.Alert) string {
 
 func title(a *alert.Alert) string {
 	switch {
-	case a.Attempt.Outcome == alert.Succeeded && a.Plan.Action == alert.SkipStep:
-		return a.Component + " was skipped"
+	case a.Resolution == alert.Skipped:
+		return "The job went on without " + a.Component
 	case a.Attempt.Outcome == alert.Succeeded && a.Plan.Action == alert.AbortJob:
 		return "Job aborted: " + a.Component + " cannot process its input"
 	case a.Context.Survived:

@@ -25,6 +25,9 @@ type Message struct {
 	// Failed is set by [Decode] for a body that Lambda wrote, in its own format.
 	Failed *FailedInvocation `json:"-"`
 
+	// Deliveries is set by the receiver: how often the message has come, this time included.
+	Deliveries int `json:"-"`
+
 	// TraceParent carries the trace across the queue, in the W3C format.
 	TraceParent string `json:"traceParent,omitempty"`
 }

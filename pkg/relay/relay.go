@@ -117,6 +117,7 @@ func (r Relay) settle(ctx context.Context, lane Lane, d delivery) error {
 	now := r.Clock.Now()
 	r.Journal.Telemetry.Observe(telemetry.QueueAge, now.Sub(d.sentAt(now)).Seconds(), telemetry.Queue(lane.Name))
 	if d.err == nil {
+		d.message.Deliveries = d.receives()
 		d.err = r.handle(ctx, lane, d.message)
 	}
 	if d.err == nil {

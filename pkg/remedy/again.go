@@ -18,13 +18,30 @@ func again(cfg *config.Config, s survey.Situation) (option alert.Option, err err
 	} else {
 		option, err = throughWorker(s)
 	}
-	option.Target.Bucket, option.Target.Key = s.Alert.Context.Bucket, s.Alert.Context.Key
+	option.Target.Bucket, option.Target.Key = assetAtStake(cfg, s)
 	return option, err
+}
+
+// assetAtStake is the same for every action, so that no choice of one escapes the check.
+func assetAtStake(cfg *config.Config, s survey.Situation) (bucket, key string) {
+	if s.Alert.Type == alert.S3UploadFailure && s.Alert.Context.Key == "" {
+		for _, component := range cfg.OfKind(config.KindBucket) {
+			for _, asset := range component.Bucket.Assets {
+				if asset.Producer == s.Component.Name {
+					return component.Bucket.Name, asset.KeyFor(s.Alert.JobID)
+				}
+			}
+		}
+	}
+	return s.Alert.Context.Bucket, s.Alert.Context.Key
 }
 
 func awaitedByWorkflow(s survey.Situation) bool { return s.Workflow != nil && !s.StepPassed() }
 
-var errWouldFailAgain = errors.New("the same call would fail the same way")
+var (
+	errWouldFailAgain = errors.New("the same call would fail the same way")
+	errJobFailed      = errors.New("the host has ended the job as failed")
+)
 
 func offerRestart(cfg *config.Config, s survey.Situation) (alert.Option, error) {
 	switch {
@@ -54,15 +71,7 @@ func offerRewrite(cfg *config.Config, s survey.Situation) (alert.Option, error) 
 	case !s.Alert.Context.Retryable:
 		return alert.Option{}, errWouldFailAgain
 	}
-	option, err := again(cfg, s)
-	for _, component := range cfg.OfKind(config.KindBucket) {
-		for _, asset := range component.Bucket.Assets {
-			if option.Target.Key == "" && asset.Producer == s.Component.Name {
-				option.Target.Bucket, option.Target.Key = component.Bucket.Name, asset.KeyFor(s.Alert.JobID)
-			}
-		}
-	}
-	return option, err
+	return again(cfg, s)
 }
 
 func (t Toolbox) startAgain(ctx context.Context, a *alert.Alert) alert.Progress {
@@ -74,7 +83,7 @@ func (t Toolbox) startAgain(ctx context.Context, a *alert.Alert) alert.Progress 
 
 func (t Toolbox) checkAgain(ctx context.Context, s survey.Situation) alert.Progress {
 	if s.Alert.Plan.Target.RunID != "" {
-		return t.confirm(ctx, s.Alert, t.checkWorkflow(ctx, s.Alert))
+		return t.confirm(ctx, s.Alert, t.checkWorkflow(ctx, s))
 	}
 	return t.confirm(ctx, s.Alert, t.checkWorker(ctx, s))
 }
@@ -82,10 +91,7 @@ func (t Toolbox) checkAgain(ctx context.Context, s survey.Situation) alert.Progr
 // confirm holds a reported success against the effects that it should have had.
 func (t Toolbox) confirm(ctx context.Context, a *alert.Alert, reported alert.Progress) alert.Progress {
 	target := a.Plan.Target
-	if a.Context.Key != "" {
-		// The asset may have been reported missing after the plan was made.
-		target.Bucket, target.Key = a.Context.Bucket, a.Context.Key
-	}
+	target.Bucket, target.Key = a.Asset() // it may have been reported missing after the plan was made
 	if reported.Outcome == alert.Succeeded && target.Key != "" {
 		switch present, err := t.Present(ctx, target.Bucket, target.Key); {
 		case err != nil:

@@ -49,7 +49,7 @@ func (t Toolbox) checkSkip(ctx context.Context, s survey.Situation) alert.Progre
 		// The mark comes before any rerun, so without it nothing has happened.
 		return resumable("the step is not marked as skipped")
 	case s.Alert.Plan.Target.RunID != "":
-		return t.checkWorkflow(ctx, s.Alert)
+		return t.checkWorkflow(ctx, s)
 	case s.StepPassed():
 		return succeeded(fmt.Sprintf("the job has gone on without %s", s.Alert.Component))
 	}

@@ -20,7 +20,7 @@ func offerRelaunch(_ *config.Config, s survey.Situation) (alert.Option, error) {
 	blueprint := s.Machine.Blueprint
 	switch {
 	case s.Job != nil && s.Job.Failed():
-		return alert.Option{}, errors.New("the host has ended the job as failed")
+		return alert.Option{}, errJobFailed
 	case len(s.Alert.Works) > 1:
 		return alert.Option{}, errors.New("several pieces of work failed in this step, and one relaunch cannot mend them all")
 	case blueprint == nil:
@@ -117,7 +117,7 @@ func (t Toolbox) checkRelaunch(ctx context.Context, s survey.Situation) alert.Pr
 		progress = undecided(err)
 	case s.StepPassed():
 		progress = succeeded("the job has moved on with instance " + replacement.ID)
-	case beating && (beat.Succeeded() || (replacement.Alive() && !beat.SignedOff())):
+	case beating && survey.Working(replacement, beat):
 		progress = succeeded("instance " + replacement.ID + " has sent a heartbeat")
 	case beating || (replacement.Gone() && (s.Component.EC2.Agent || replacement.Lost())):
 		progress = failed("the replacement, " + replacement.ID + ", has died too")

@@ -31,7 +31,7 @@ func throughWorker(s survey.Situation) (alert.Option, error) {
 	case worker == nil:
 		return alert.Option{}, errUnrelated
 	case s.Job != nil && s.Job.Failed():
-		return alert.Option{}, errors.New("the host has ended the job as failed")
+		return alert.Option{}, errJobFailed
 	case len(s.Alert.Works) > 1:
 		return alert.Option{}, errors.New("several pieces of work failed in this step, and one re-run cannot mend them all")
 	case s.Work == nil:
@@ -75,7 +75,7 @@ func judge(reply *lambda.InvokeOutput) alert.Progress {
 	if ledger.IsRepeat(reply.Payload) || ledger.IsRefusal(reply.Payload) {
 		return pending("the worker did no work this time; its receipt will tell")
 	}
-	if message, isFailure := ledger.Judge(reply.Payload); isFailure {
+	if message, isFailure := ledger.Judge(reply.Payload, true); isFailure {
 		return failed("the worker failed again: " + message)
 	}
 	return succeeded("the worker returned success")

@@ -19,6 +19,11 @@ func throughWorkflow(cfg *config.Config, s survey.Situation) (alert.Option, erro
 		return alert.Option{}, fmt.Errorf("workflow run %s was ended on purpose, and is not restarted", run.ID)
 	case !s.Component.Allows(alert.RerunWorkflow):
 		return alert.Option{}, errors.New("the job's workflow has ended, and the configuration does not allow RERUN_WORKFLOW here")
+	case s.Job != nil && s.Job.Failed() && s.Job.UpdatedAt.Sub(run.EndedAt).Abs() > time.Minute:
+		// A job that was marked as its run ended merely reports that. At any other time, somebody decided it.
+		return alert.Option{}, errJobFailed
+	case s.Alert.JobID == "" && s.Component.Workflow.JobField != "":
+		return alert.Option{}, errors.New("the run's job is unknown, so nothing shows that a rerun is safe")
 	case s.Workflow.NoRerun != "":
 		return alert.Option{}, errors.New(s.Workflow.NoRerun)
 	}
@@ -60,8 +65,11 @@ func stepTime(cfg *config.Config, step int) time.Duration {
 func (t Toolbox) rerunWorkflow(ctx context.Context, a *alert.Alert) alert.Progress {
 	target := a.Plan.Target
 	if target.InstanceID != "" {
-		if err := t.Fleet.Terminate(ctx, target.InstanceID); err != nil {
+		if gone, err := t.retire(ctx, target.InstanceID); err != nil {
 			return failed(err.Error())
+		} else if !gone {
+			// This receipt is the proof that the first start sent no rerun.
+			return withReceipt(pending("instance "+target.InstanceID+" is shutting down"), target.InstanceID)
 		}
 	}
 	runID, err := t.Inngest.Rerun(ctx, target.RunID, target.StepID)
@@ -73,13 +81,20 @@ func (t Toolbox) rerunWorkflow(ctx context.Context, a *alert.Alert) alert.Progre
 	return withReceipt(pending("rerun "+runID+" is under way"), runID)
 }
 
-// checkWorkflow never answers Resumable: Inngest takes no idempotency key, and its listings lag.
-func (t Toolbox) checkWorkflow(ctx context.Context, a *alert.Alert) alert.Progress {
+// checkWorkflow never asks again for a rerun that may have been sent: Inngest takes no idempotency key, and its listings lag.
+func (t Toolbox) checkWorkflow(ctx context.Context, s survey.Situation) alert.Progress {
+	a := s.Alert
+	if old := a.Plan.Target.InstanceID; old != "" && a.Attempt.Receipt == old && a.Attempt.Starts == 1 {
+		if s.Machine == nil || s.Machine.Running() {
+			return pending("instance " + old + " is shutting down")
+		}
+		return resumable("the old instance has gone")
+	}
 	run, found, err := t.findRerun(ctx, a)
 	switch {
 	case err != nil:
 		return undecided(err)
-	case !found && t.Clock.Since(a.Attempt.IntentAt) > pickUpTime:
+	case !found && t.Clock.Since(a.Attempt.IntentAt) > pickUpTime*time.Duration(a.Attempt.Starts):
 		return alert.Progress{Outcome: alert.Unknown, Detail: "no rerun has appeared, and asking again could start two"}
 	case !found:
 		return pending("no rerun has appeared yet")
@@ -106,7 +121,7 @@ func (t Toolbox) checkWorkflow(ctx context.Context, a *alert.Alert) alert.Progre
 }
 
 func (t Toolbox) findRerun(ctx context.Context, a *alert.Alert) (inngest.Run, bool, error) {
-	if a.Attempt.Receipt == "" {
+	if a.Attempt.Receipt == "" || a.Attempt.Receipt == a.Plan.Target.InstanceID {
 		return t.Inngest.RerunOf(ctx, a.Plan.Target.RunID, a.Attempt.IntentAt.Add(-time.Minute))
 	}
 	run, err := t.Inngest.Run(ctx, a.Attempt.Receipt)

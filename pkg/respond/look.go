@@ -13,7 +13,6 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/redact"
 	"github.com/rrq-factory/sentinel/pkg/remedy"
-	"github.com/rrq-factory/sentinel/pkg/store"
 	"github.com/rrq-factory/sentinel/pkg/survey"
 )
 
@@ -42,9 +41,12 @@ func (r Responder) look(ctx context.Context, a *alert.Alert) (alert.Looked, erro
 
 	found.Healed, found.Busy = situation.Healed(), redact.String(situation.Busy())
 	found.Options, found.WhyNone = remedy.Options(r.Config, situation)
-	r.weighSharedCause(&found, a, related, situation.Now)
-	if controls.Paused() && (len(found.Options) > 0 || a.Deferred || a.Acted()) {
+	r.weighRelated(&found, a, related, situation.Now)
+	if controls.Paused() {
 		found.Held = "recoveries are paused by " + nameOf(controls.Pause.By)
+	}
+	if len(found.Options) == 0 && !a.Deferred && !a.Acted() {
+		found.Held = "" // with nothing to hold back, a hold would only delay the telling
 	}
 	if silence, silenced := controls.Silencing(a, situation.Now); silenced {
 		found.Silenced = fmt.Sprintf("silence %s by %s lasts until %s", silence.ID, nameOf(silence.By), silence.Until.UTC().Format(time.RFC3339))
@@ -70,8 +72,10 @@ func (r Responder) gate(ctx context.Context, a *alert.Alert) alert.Gate {
 	if a.ChannelID == r.Config.Operator.Channel {
 		autopilot, err = r.Toolbox.Host.AnyAutopilot(ctx)
 	} else {
-		channel, _, readErr := r.Toolbox.Host.Channel(ctx, a.ChannelID, a.UserID)
-		autopilot, err = channel.Autopilot, readErr
+		channel, found, readErr := r.Toolbox.Host.Channel(ctx, a.ChannelID, a.UserID)
+		if autopilot, err = channel.Autopilot, readErr; err == nil && !found {
+			err = errors.New("the channel is gone, or is now another user's")
+		}
 	}
 	switch {
 	case err != nil:
@@ -81,37 +85,4 @@ func (r Responder) gate(ctx context.Context, a *alert.Alert) alert.Gate {
 		return alert.Autopilot
 	}
 	return alert.Manual
-}
-
-// related reads, for a job's alert, the alert of the cause that it may share with others
-// and, for a shared cause's alert, its latest victim's.
-func (r Responder) related(ctx context.Context, a *alert.Alert) (*alert.Alert, error) {
-	if a.MayShareCause() {
-		_, cause, err := r.Store.Incident(ctx, alert.ComponentIncident(a.Component, alert.SharedCondition(a.Context.Signature)))
-		return cause, err
-	}
-	victim, err := r.Store.Get(ctx, a.Context.Latest)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, nil
-	}
-	return &victim, err
-}
-
-func (r Responder) weighSharedCause(found *alert.Looked, a, related *alert.Alert, now time.Time) {
-	window := r.Config.Limits.SharedCauseWindow.Duration
-	switch {
-	case related == nil:
-	case !a.MayShareCause():
-		// Quiet alone proves nothing, since nothing may be running; a victim must also have got through.
-		if now.Sub(a.LastSeenAt) >= window && (related.Resolution == alert.Recovered || related.Resolution == alert.SelfHealed) {
-			found.Healed = alert.Healing{At: now, Evidence: "no more jobs are failing, and the last one to fail has recovered"}
-		}
-	case !related.Resolved:
-		if now.Sub(related.LastSeenAt) < window {
-			found.Held = "many jobs are failing alike, as " + related.AlertID + " tells"
-		}
-		if related.Notices.Paged() && a.CreatedAt.After(related.CreatedAt.Add(-window)) && a.CreatedAt.Before(related.LastSeenAt.Add(window)) {
-			found.CoveredBy = related.AlertID
-		}
-	}
 }

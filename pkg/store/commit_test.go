@@ -163,8 +163,9 @@ func TestFailuresCountOnceForEachInvocationAndVictimsOnceForEachJob(t *testing.T
 			require.NoError(t, tb.Commit(ctx, tb.NoteVictim(tb.draft("channel-1", job))))
 		}
 		since := epoch.Add(2 * time.Second)
-		assert.Equal(t, 3, must(tb.CountVictims(ctx, "resize", "", since, 10)))
-		assert.Equal(t, 2, must(tb.CountVictims(ctx, "resize", "", since, 2)))
-		assert.Zero(t, must(tb.CountVictims(ctx, "resize", "another cause", since, 10)))
+		victims := must(store.Collect(tb.Victims(ctx, "resize", "", since)))
+		require.Len(t, victims, 4)
+		assert.Equal(t, "c", victims[0].Value.JobID)
+		assert.Empty(t, must(store.Collect(tb.Victims(ctx, "resize", "another cause", since))))
 	})
 }

@@ -50,7 +50,7 @@ func TestAVersionOneTableIsReadAndWrittenAsItStands(t *testing.T) {
 		assert.Equal(t, []string{a.AlertID}, ids(store.Collect(tb.WithStatus(ctx, alert.Resolved, at))))
 		assert.True(t, must(tb.Controls(ctx)).Paused())
 		assert.Equal(t, []time.Time{at}, must(tb.LoggedFailures(ctx, "av-sync", at, at)))
-		assert.Equal(t, 1, must(tb.CountVictims(ctx, "av-sync", "timeout", at, 5)))
+		assert.Len(t, must(store.Collect(tb.Victims(ctx, "av-sync", "timeout", at))), 1)
 		assert.Equal(t, 1, must(tb.Taken(ctx, store.DailyRelaunches(5))))
 		assert.Equal(t, store.Tally{store.Accepted: 7, store.ModelSpend: 1250}, must(tb.Counts(ctx, at)))
 

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -98,21 +99,12 @@ func (s *Store) victims(component, signature string) Shelf[Victim] {
 	return NewShelf[Victim](s, "cause#"+component+"#"+signature, 24*time.Hour)
 }
 
-// NoteVictim is the change that files a new alert under its cause.
+// NoteVictim is the change that files an alert under its cause.
 func (s *Store) NoteVictim(a *alert.Alert) Change {
-	return s.victims(a.Component, a.Context.Signature).Swap(&Record[Victim]{Key: a.AlertID, Value: Victim{JobID: a.JobID, Alert: a.Ref}})
+	return s.victims(a.Component, a.Context.Signature).Swap(&Record[Victim]{Key: NewAlertID(s.clock.Now()), Value: Victim{JobID: a.JobID, Alert: a.Ref}})
 }
 
-// CountVictims counts, up to enough, the distinct jobs that a cause has hit since a time.
-func (s *Store) CountVictims(ctx context.Context, component, signature string, since time.Time, enough int) (int, error) {
-	jobs := map[string]bool{}
-	for record, err := range s.victims(component, signature).From(ctx, firstIDAt(since)) {
-		if err != nil {
-			return 0, err
-		}
-		if jobs[record.Value.JobID] = true; len(jobs) == enough {
-			break
-		}
-	}
-	return len(jobs), nil
+// Victims lists the alerts that a cause has hit since a time, the latest first.
+func (s *Store) Victims(ctx context.Context, component, signature string, since time.Time) iter.Seq2[Record[Victim], error] {
+	return s.victims(component, signature).From(ctx, firstIDAt(since))
 }

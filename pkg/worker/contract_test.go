@@ -80,7 +80,7 @@ var contract = map[string]func(*bench){
 			`{"Success":false,"error":"unused"}`: "",
 			`{"success":0,"items":{"success":false}}`: "",
 			failure:                "ffmpeg exited",
-			`{"statusCode":400}`:   "status 400",
+			`{"statusCode":404}`:   "",
 			`{"statusCode":"503"}`: "status 503",
 			`{"statusCode":502,"body":"Bad Gateway"}`:                     "Bad Gateway",
 			`{"statusCode":500,"body":"{\"script\":\"private\"}"}`:        "status 500",
@@ -175,7 +175,7 @@ var contract = map[string]func(*bench){
 	"a re-run that cannot claim its receipt refuses, and may be sent again": func(b *bench) {
 		refused := func(adjustments ...func(*call)) {
 			outcome := b.run(event, returns(success), adjustments...)
-			_, failed := ledger.Judge(outcome.Payload)
+			_, failed := ledger.Judge(outcome.Payload, true)
 			require.False(b, outcome.Worked)
 			require.True(b, ledger.IsRefusal(outcome.Payload) && failed, string(outcome.Payload))
 		}

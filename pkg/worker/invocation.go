@@ -58,7 +58,7 @@ func (w wrapped) Invoke(ctx context.Context, input []byte) ([]byte, error) {
 	}()
 	reply, err := w.inner.Invoke(context.WithValue(ctx, invocationKey{}, current), input)
 	reply = bytes.Clone(reply) // The runtime library has already put these bytes back in its pool.
-	message, failed := ledger.Judge(reply)
+	message, failed := ledger.Judge(reply, current.run.AttemptID != "")
 	if err != nil {
 		message, failed = err.Error(), true
 	}

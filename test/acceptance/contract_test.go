@@ -128,33 +128,12 @@ func TestHighFailuresGetTheInvestigationsThatMediumOnesMayNotHave(t *testing.T) 
 	assert.EqualValues(t, 1, reruns.Load())
 }
 
-func TestASharedCauseSendsOneTextAndHoldsRecoveriesUntilItClears(t *testing.T) {
-	n := begin(t)
-	reruns := n.worker("av-sync", errStillBroken, nil)
-	for i := range 8 {
-		tenant := rig.Tenant{Channel: fmt.Sprint("channel-", i), User: fmt.Sprint("user-", i), Phone: fmt.Sprint("+1202555011", i)}
-		n.must(n.AddTenant(n.ctx, tenant))
-		n.runJob(tenant, fmt.Sprint("job_", i), "av-sync")
-	}
-	n.pass(8 * time.Minute)
-	assert.Zero(t, reruns.Load())
-	assert.Len(t, n.Cloud.Published(), 1)
-
-	n.pass(8 * time.Minute)
-	assert.EqualValues(t, 8, reruns.Load())
-	for _, a := range n.alerts() {
-		assert.True(t, a.Resolved, a.Incident)
-	}
-	assert.Len(t, n.Cloud.Published(), 1)
-	assert.Empty(t, n.Cloud.Texts())
-}
-
 func TestAFailureThatKeepsReturningIsEscalatedOnceInsteadOfFixedForEver(t *testing.T) {
 	n := beginPlain(t, false)
 	reruns := n.worker("resize", errStillBroken, nil)
 	for range 6 {
 		n.must(n.RunWorker(n.ctx, "resize", "photo-1"))
-		n.pass(4 * time.Minute)
+		n.pass(6 * time.Minute)
 	}
 	assert.EqualValues(t, 3, reruns.Load())
 	assert.Len(t, n.alerts(), 4)

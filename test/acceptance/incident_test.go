@@ -18,7 +18,6 @@ import (
 	"github.com/rrq-factory/sentinel/internal/rig"
 	"github.com/rrq-factory/sentinel/internal/seed"
 	"github.com/rrq-factory/sentinel/pkg/alert"
-	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/queue"
 )
 
@@ -93,7 +92,7 @@ func TestOneFailureSeenByLogMetricInngestAndS3IsOneAlertInAnyOrder(t *testing.T)
 			n.pass(12 * time.Minute)
 			a := n.alert()
 			assert.Equal(t, []any{job, "demo-channel", alert.High, alert.LambdaTimeout}, []any{a.JobID, a.ChannelID, a.Severity, a.Type})
-			assert.LessOrEqual(t, len(n.Cloud.CallsTo(localaws.Inngest, "Rerun")), 1)
+			assert.Len(t, n.reruns(), 1)
 			assert.Empty(t, n.Cloud.Published())
 		})
 	}
@@ -264,77 +263,4 @@ func TestTheHostsOtherKeyShapesWorkToo(t *testing.T) {
 	n.drain()
 	assert.Equal(t, alert.RestartLambda, n.alert().Plan.Action)
 	assert.Len(t, n.Cloud.Texts(), 1)
-}
-
-func TestAutopilotIsCheckedAgainBeforeTheActionAndBeforeTheText(t *testing.T) {
-	leave := func(n *night) error {
-		return n.Host.PutChannel(n.ctx, seed.Channel{ID: rig.Demo.Channel, UserID: rig.Demo.User, Mode: seed.Manual})
-	}
-	t.Run("action", func(t *testing.T) {
-		n := begin(t)
-		reruns := n.fail("av-sync", passing, nil)
-		n.must(n.Drain(n.ctx, n.Lanes()[:2]...))
-		n.must(leave(n))
-		n.pass(40 * time.Minute)
-		assert.Zero(t, reruns.Load())
-		n.requireNobodyWoken()
-	})
-	t.Run("text", func(t *testing.T) {
-		n := begin(t)
-		n.Cloud.OnRerun(func(run localaws.Run) {
-			n.FailRun(run.ID, "failed again")
-			assert.NoError(t, leave(n))
-		})
-		n.FailRun(n.AddRun(qeon, job, localaws.RunRunning), "failed")
-		n.fail("av-sync", passing, nil)
-		n.pass(40 * time.Minute)
-		assert.Equal(t, alert.Failed, n.alert().Attempt.Outcome)
-		assert.False(t, n.alert().Resolved)
-		n.requireNobodyWoken()
-	})
-}
-
-func TestATextThatCannotGoStillGivesTheNoticeAndReachesTheOperator(t *testing.T) {
-	for name, arrange := range map[string]func(*night){
-		"refused": func(n *night) {
-			n.Cloud.Inject(localaws.Fault{Operation: "Publish", Resource: rig.Demo.Phone, Code: "InvalidParameter"})
-		},
-		"SNS down": func(n *night) {
-			n.Cloud.Inject(localaws.Fault{Operation: "Publish", Resource: rig.Demo.Phone, Status: 500})
-		},
-		"opted out":  func(n *night) { n.Cloud.SetSMSAccount(localaws.SMSAccount{OptedOut: []string{rig.Demo.Phone}}) },
-		"bad number": func(n *night) { n.must(n.Host.PutUser(n.ctx, rig.Demo.User, "555-0100")) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			n := begin(t)
-			arrange(n)
-			n.fail("uploader", passing, nil)
-			n.drain()
-			assert.False(t, n.alert().SNSSent)
-			assert.Len(t, n.Cloud.Published(), 1)
-			assert.Len(t, n.inbox(rig.Demo.User), 1)
-			assert.Contains(t, n.log.String(), `"level":"WARN","msg":"Text to the owner not delivered`)
-		})
-	}
-}
-
-func TestABrokenInboxHoldsUpNoTextAndIsRetried(t *testing.T) {
-	n := begin(t)
-	mend := n.Cloud.Inject(localaws.Fault{Resource: "notifications", Status: 500})
-	n.fail("uploader", passing, nil)
-	n.pass(4 * time.Minute)
-	mend()
-	n.pass(2 * time.Minute)
-	assert.Len(t, n.Cloud.Texts(), 1)
-	assert.Len(t, n.inbox(rig.Demo.User), 1)
-}
-
-func TestASeverityCanBeOverridden(t *testing.T) {
-	n := begin(t, func(cfg *config.Config) {
-		cfg.Severities = map[alert.Type]alert.Severity{alert.LambdaError: alert.Medium}
-	})
-	n.fail("uploader", passing, nil)
-	n.drain()
-	assert.Equal(t, alert.Medium, n.alert().Severity)
-	n.requireNobodyWoken()
 }

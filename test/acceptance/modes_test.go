@@ -41,7 +41,6 @@ func TestLeavingShadowModeDoesNotSetOffOldFailures(t *testing.T) {
 	n := begin(t, inMode(alert.Shadow))
 	reruns := n.fail("av-sync", passing, nil)
 	n.drain()
-	n.must(n.Host.FailJob(n.ctx, job, "given up on"))
 	n.Advance(3 * time.Hour)
 	n.Config.Mode = alert.Auto
 	n.pass(4 * time.Minute)

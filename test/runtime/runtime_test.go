@@ -62,7 +62,7 @@ func TestEachFunctionAnswersItsSampleEvents(t *testing.T) {
 
 // build differs from the stack's only in flags that would miss the build cache, at a cost of minutes.
 func build(t *testing.T, source, path string) {
-	out, err := exec.Command("go", "build", "-tags=lambda.norpc", "-ldflags=-s -w", "-o", path, root+"/"+source).CombinedOutput()
+	out, err := exec.Command("go", "build", "-tags="+bundle.Tags, "-ldflags=-s -w", "-o", path, root+"/"+source).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 }
 

@@ -87,13 +87,14 @@ func (c schedule) judge(w *world, result outcome) {
 	demand(a.Phase == alert.Closed || a.Phase == alert.Watching, "the alert is stuck in phase %s", a.Phase)
 	demand(a.Resolved == w.recovered, "resolved is %t, but recovered is %t", a.Resolved, w.recovered)
 	demand(w.effects() <= 1, "the recovery ran %d times", w.effects())
+	demand(a.Occurrences <= w.workerRuns+w.reports, "%d occurrences of %d pieces of evidence", a.Occurrences, w.workerRuns+w.reports)
 	demand(len(w.Cloud.CallsTo(localaws.Bedrock, "")) <= 1, "the model was asked more than once")
 
 	pages := len(w.Cloud.Texts()) + len(w.Cloud.Published())
 	inbox, err := w.Host.Inbox(w.ctx, rig.Demo.User)
 	w.must(err)
 	demand(pages <= 1+faults, "%d texts after %d crashes", pages, faults)
-	demand(len(inbox) <= a.Notices.Round+1, "%d in-app notices", len(inbox))
+	demand(len(inbox) <= 1+w.reports, "%d in-app notices", len(inbox)) // a milder cause may have been told first
 	switch {
 	case a.Plan.Action.GivesUp():
 		demand(pages == 0, "%s was texted", a.Plan.Action)

@@ -25,6 +25,8 @@ type world struct {
 	queues *sqs.Client
 	// mendable says whether the recovery works, if it is run.
 	mendable bool
+	// boasts says that a re-run reports success even if it has not worked.
+	boasts bool
 	// tick is what the platform does by itself between polls.
 	tick func()
 	// midWork lets other handlers run while a worker is at work.
@@ -33,6 +35,7 @@ type world struct {
 	mu         sync.Mutex
 	recovered  bool
 	workerRuns int
+	reports    int
 	violations []string
 }
 
@@ -71,7 +74,9 @@ func (w *world) failWorker(component string, failure error, mend func()) {
 		if w.workerRuns++; w.workerRuns == 1 {
 			return failure
 		}
-		if w.midWork(); !w.mendable {
+		if w.midWork(); !w.mendable && w.boasts {
+			return nil
+		} else if !w.mendable {
 			return failure
 		}
 		mend()
@@ -82,6 +87,7 @@ func (w *world) failWorker(component string, failure error, mend func()) {
 }
 
 func (w *world) report(o alert.Observation) {
+	w.reports++
 	o.JobID, o.Retryable, o.OccurredAt, o.ObservedAt = job, true, w.Clock.Now(), w.Clock.Now()
 	w.must(w.Send(w.ctx, w.Config.Names().Observations, queue.Message{Observation: &o}))
 }
@@ -116,9 +122,11 @@ var incidents = []incident{
 		w.reportStall()
 	}},
 	{alert.RetryS3Write, func(w *world) {
+		w.boasts = true
 		w.failWorker("av-sync", errors.New("S3 PutObject failed: SlowDown: Please reduce your request rate"), func() { w.must(w.Host.PutAssets(w.ctx, job, 11)) })
 	}},
 	{alert.RotateAccount, func(w *world) {
+		w.boasts = true
 		w.Cloud.UseVoice(rig.VoiceKey("1"), rig.VoiceLimit)
 		w.failWorker("audio-gen", errors.New(`ElevenLabs 401: {"detail":{"status":"quota_exceeded"}}`), func() { w.Cloud.UseVoice(rig.VoiceKey("2"), 900) })
 	}},

@@ -75,7 +75,7 @@ export function wrap(handler, { jobField = "jobId" } = {}) {
       await invocation.finish(describe(error));
       throw error;
     }
-    await invocation.finish(judge(result));
+    await invocation.finish(judge(result, Boolean(invocation.run.attemptId)));
     return result;
   };
 }
@@ -254,8 +254,9 @@ function print(line) {
 /**
  * Returns why a result is a failure, or nothing. It is ledger.Judge.
  * @param {unknown} result
+ * @param {boolean} rerun
  */
-function judge(result) {
+function judge(result, rerun) {
   let top;
   try {
     top = JSON.parse(JSON.stringify(result) ?? "null");
@@ -265,7 +266,7 @@ function judge(result) {
   const sent = field(top, "body");
   const body = typeof sent === "string" ? parsed(sent) : sent;
   const code = field(top, "statusCode");
-  const refused = typeof code !== "object" && /^[4-9]\d\d$/.test(String(code));
+  const refused = typeof code !== "object" && (rerun ? /^[4-9]\d\d$/ : /^[5-9]\d\d$/).test(String(code));
   if (!refused && field(top, "success") !== false && field(body, "success") !== false) return undefined;
   const structured = typeof body === "object" && body !== null && !Array.isArray(body);
   return errorText(body) || errorText(top) || (!structured && text(sent)) || (refused ? `status ${code}` : "success is false");

@@ -102,7 +102,7 @@ func (f *Function) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	return json.Marshal(result)
 }
 
-// onInstance sends what was seen even after an error, for which Lambda delivers the event again.
+// onInstance sends what was seen even after an error, and leaves the rest to the next poll.
 func (f *Function) onInstance(ctx context.Context, event check.InstanceEvent) (poll.Result, error) {
 	findings, err := f.instances.OnEvent(ctx, f.poller.Clock.Now().UTC(), event)
 	return poll.Result{Failures: len(findings.Failing)}, errors.Join(err, f.poller.Report(ctx, findings.Failing))
