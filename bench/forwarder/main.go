@@ -46,7 +46,7 @@ level, the others their default. Only SENTINEL finds failures, sends them to SQS
 
 func main() {
 	seed := flag.Uint64("seed", rand.Uint64N(1e6), "seed of the generated logs")
-	rounds := flag.Int("rounds", 5, "rounds, of which the median is shown")
+	rounds := flag.Int("rounds", 9, "rounds of each busy workload")
 	only := flag.String("only", "", `run only the workloads whose label, such as "busy mixed 1000", contains this`)
 	profile := flag.String("profile", "", "instead of comparing, write SENTINEL's CPU profile to this file")
 	flag.Parse()
@@ -82,7 +82,7 @@ func build(dir string) [contestants]lambdahost.Program {
 }
 
 func compareBusy(programs [contestants]lambdahost.Program, workloads []workload, seed uint64, rounds int) {
-	table := newTable(fmt.Sprintf("Busy: events back to back, so SENTINEL sends metrics about once a second. Median of %d rounds.", rounds))
+	table := newTable(fmt.Sprintf("Busy: events back to back, so SENTINEL sends metrics about once a second. Mean of %d rounds.", rounds))
 	for _, w := range workloads {
 		func() {
 			h := newHeat(w, seed, programs)
@@ -90,7 +90,7 @@ func compareBusy(programs [contestants]lambdahost.Program, workloads []workload,
 			for range rounds {
 				h.round(h.payloads)
 			}
-			h.report(table, stats.Median)
+			h.report(table)
 		}()
 	}
 	try.Do(table.Flush())
@@ -115,7 +115,7 @@ func compareQuiet(programs [contestants]lambdahost.Program, workloads []workload
 		}
 	}
 	for _, h := range heats {
-		h.report(table, stats.Mean) // a median would leave out the events that collect garbage
+		h.report(table)
 	}
 	try.Do(table.Flush())
 }
@@ -127,13 +127,14 @@ func newTable(title string) *tabwriter.Writer {
 	return table
 }
 
-func (h *heat) report(table io.Writer, summary func([]float64) float64) {
+// report gives means, since a median would leave out the rounds that collect garbage.
+func (h *heat) report(table io.Writer) {
 	fmt.Fprintf(table, "%s\t%d\t%.1f\t", h.name, h.records, float64(len(h.payloads[0]))/1000)
 	for _, samples := range h.samples {
-		fmt.Fprintf(table, "%.2f\t", summary(samples))
+		fmt.Fprintf(table, "%.2f\t", stats.Mean(samples))
 	}
 	for _, peer := range []int{redactingFive, redactingTwo, tuned, sdk} {
-		fmt.Fprintf(table, "%.1fx\t", summary(h.samples[peer])/summary(h.samples[sentinel]))
+		fmt.Fprintf(table, "%.1fx\t", stats.Mean(h.samples[peer])/stats.Mean(h.samples[sentinel]))
 	}
 	fmt.Fprintf(table, "%.0f\t\n", h.functions[sentinel].PeakMB())
 }

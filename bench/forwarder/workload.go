@@ -14,15 +14,15 @@ var (
 
 	// busy workloads come back to back.
 	busy = []workload{
-		{"mixed", mixed, 10, 200},
-		{"mixed", mixed, 1000, 24},
-		{"mixed", mixed, 5000, 6},
-		{"job tags", jobTags, 10, 200},
-		{"job tags", jobTags, 1000, 16},
-		{"all JSON", mix{json: 1, stacks: 0.015, platformJSON: true}, 1000, 16},
-		{"long lines", mix{json: 0.34, stacks: 0.015, padding: 60}, 1000, 2},
-		{"error-heavy", mix{json: 0.34, stacks: 0.3}, 1000, 12},
-		{"secret-heavy", mix{json: 0.34, stacks: 0.015, secrets: 0.5}, 1000, 16},
+		{"mixed", mixed, 10, 150},
+		{"mixed", mixed, 1000, 14},
+		{"mixed", mixed, 5000, 3},
+		{"job tags", jobTags, 10, 150},
+		{"job tags", jobTags, 1000, 8},
+		{"all JSON", mix{json: 1, stacks: 0.015, platformJSON: true}, 1000, 8},
+		{"long lines", mix{json: 0.34, stacks: 0.015, padding: 60}, 1000, 1},
+		{"error-heavy", mix{json: 0.34, stacks: 0.3}, 1000, 6},
+		{"secret-heavy", mix{json: 0.34, stacks: 0.015, secrets: 0.5}, 1000, 8},
 		// About the 1 MB that an asynchronous invocation can carry.
 		{"largest", mixed, 20_000, 1},
 	}
