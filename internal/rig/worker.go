@@ -1,10 +1,7 @@
 package rig
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +14,7 @@ import (
 
 	"github.com/rrq-factory/sentinel/internal/localaws"
 	"github.com/rrq-factory/sentinel/pkg/deploy"
+	"github.com/rrq-factory/sentinel/pkg/subscription"
 	"github.com/rrq-factory/sentinel/pkg/worker"
 )
 
@@ -150,14 +148,12 @@ func (r *Rig) Ship(ctx context.Context, component string, lines ...string) error
 
 // ShipEvents hands the forwarder one batch of a component's log events.
 func (r *Rig) ShipEvents(ctx context.Context, component string, lines []events.CloudwatchLogsLogEvent) error {
-	var zipped bytes.Buffer
-	zip, _ := gzip.NewWriterLevel(&zipped, gzip.NoCompression) // the level is valid
-	err := errors.Join(json.NewEncoder(zip).Encode(events.CloudwatchLogsData{
-		Owner: localaws.Account, MessageType: "DATA_MESSAGE", SubscriptionFilters: []string{"sentinel"}, LogEvents: lines,
+	payload, err := subscription.Event(events.CloudwatchLogsData{
+		Owner: localaws.Account, SubscriptionFilters: []string{"sentinel"}, LogEvents: lines,
 		LogGroup: r.Config.Components[component].Lambda.LogGroup, LogStream: r.Clock.Now().Format("2006/01/02") + "/[$LATEST]0",
-	}), zip.Close())
+	})
 	if err == nil {
-		_, err = r.Forwarder.Invoke(ctx, fmt.Appendf(nil, `{"awslogs":{"data":%q}}`, base64.StdEncoding.EncodeToString(zipped.Bytes())))
+		_, err = r.Forwarder.Invoke(ctx, payload)
 	}
 	return err
 }

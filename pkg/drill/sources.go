@@ -1,12 +1,7 @@
 package drill
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -16,6 +11,7 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/pollstate"
 	"github.com/rrq-factory/sentinel/pkg/redact"
+	"github.com/rrq-factory/sentinel/pkg/subscription"
 )
 
 // forwarderTimeout outlasts the function's own.
@@ -24,7 +20,10 @@ const forwarderTimeout = time.Minute + callTimeout
 // tryForwarder hands the forwarder one healthy line. The call is synchronous, so a failure is not retried or kept.
 func (r *run) tryForwarder(ctx context.Context) Stage {
 	stage := Stage{Name: "forwarder", Outcome: Failed, Look: logsOf(r.names.Forwarder) + " and `sentinel doctor`"}
-	payload, err := r.logBatch()
+	payload, err := subscription.Event(events.CloudwatchLogsData{
+		LogGroup: Component, LogStream: r.id,
+		LogEvents: []events.CloudwatchLogsLogEvent{{ID: r.id, Timestamp: r.Clock.Now().UnixMilli(), Message: "INFO This is a drill, sent by `sentinel drill`."}},
+	})
 	if err != nil {
 		stage.Detail = err.Error()
 		return stage
@@ -43,19 +42,6 @@ func (r *run) tryForwarder(ctx context.Context) Stage {
 		stage.Outcome, stage.Detail = Passed, "took a labelled line, which the collector accepted if there is one"
 	}
 	return stage
-}
-
-func (r *run) logBatch() ([]byte, error) {
-	var zipped bytes.Buffer
-	zip := gzip.NewWriter(&zipped)
-	err := errors.Join(json.NewEncoder(zip).Encode(events.CloudwatchLogsData{
-		MessageType: "DATA_MESSAGE", LogGroup: Component, LogStream: r.id,
-		LogEvents: []events.CloudwatchLogsLogEvent{{ID: r.id, Timestamp: r.Clock.Now().UnixMilli(), Message: "INFO This is a drill, sent by `sentinel drill`."}},
-	}), zip.Close())
-	if err != nil {
-		return nil, fmt.Errorf("encode the log line: %w", err)
-	}
-	return json.Marshal(events.CloudwatchLogsEvent{AWSLogs: events.CloudwatchLogsRawData{Data: base64.StdEncoding.EncodeToString(zipped.Bytes())}})
 }
 
 // inspectPoller reads what the poller last left. Invoking it would start real checks, and prove nothing of its schedule.
