@@ -31,9 +31,6 @@ const (
 // Healths lists the verdicts, the worst first.
 var Healths = []Health{Down, Degraded, Healthy}
 
-// staleAfter forgives the poller two missed turns.
-const staleAfter = 3*alert.PollInterval + time.Minute
-
 // judge fills in health. Its reasons are counts and fixed words: the alerts
 // and a blind check's error can name another tenant's job.
 func (s *Summary) judge(cfg *config.Config, state pollstate.State, alerts []*alert.Alert) {
@@ -100,7 +97,7 @@ func (r record) reasons() []string {
 }
 
 func (s *Summary) whyUnwatched(component config.Component, state pollstate.State) string {
-	fresh := !s.stale()
+	fresh := !state.Stale(s.GeneratedAt)
 	switch {
 	case !s.Autopilot || (fresh && state.Idle):
 		return "autopilot is off"
@@ -116,7 +113,7 @@ func (s *Summary) whyBlind(component config.Component, state pollstate.State) st
 	switch {
 	case s.LastPoll.IsZero():
 		return "no poll has ever completed"
-	case s.stale():
+	case state.Stale(s.GeneratedAt):
 		return "no poll for " + Span(s.GeneratedAt.Sub(s.LastPoll))
 	}
 	for _, check := range checksOf(component, state) {
@@ -128,8 +125,6 @@ func (s *Summary) whyBlind(component config.Component, state pollstate.State) st
 	}
 	return ""
 }
-
-func (s *Summary) stale() bool { return s.GeneratedAt.Sub(s.LastPoll) > staleAfter }
 
 func checksOf(component config.Component, state pollstate.State) []pollstate.Check {
 	return slices.DeleteFunc(slices.Clone(state.Checks), func(c pollstate.Check) bool { return !slices.Contains(c.Watches, component.Name) })

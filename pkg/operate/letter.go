@@ -117,7 +117,7 @@ func (c *Console) open(ctx context.Context, letter *Letter, kept keeper) (err er
 	case message.Fragment != nil:
 		letter.Holds = "part of an invocation's log"
 	case message.Failed != nil:
-		letter.Holds = "a failed invocation of " + functionName(message.Failed)
+		letter.Holds = "a failed invocation of " + message.Failed.Function()
 	case message.Alert != nil:
 		letter.Holds, usual = "a nudge for "+message.Alert.AlertID, deploy.AlertsQueue
 	default:
@@ -134,7 +134,7 @@ func (c *Console) open(ctx context.Context, letter *Letter, kept keeper) (err er
 
 func (c *Console) openLogs(letter *Letter, record *queue.FailedInvocation) error {
 	letter.To = c.config.Names().Forwarder
-	if record == nil || functionName(record) != letter.To {
+	if record == nil || record.Function() != letter.To {
 		return errors.New("it is not a failed invocation of this deployment's forwarder")
 	}
 	letter.Tries = []queue.Try{{At: record.Timestamp, Error: safe(cmp.Or(errorMessage(record.ResponsePayload), record.RequestContext.Condition))}}
@@ -144,12 +144,6 @@ func (c *Console) openLogs(letter *Letter, record *queue.FailedInvocation) error
 	}
 	letter.Holds, letter.body = "a batch of logs", record.RequestPayload
 	return nil
-}
-
-func functionName(record *queue.FailedInvocation) string {
-	_, qualified, _ := strings.Cut(record.RequestContext.FunctionARN, ":function:")
-	name, _, _ := strings.Cut(qualified, ":")
-	return name
 }
 
 // errorMessage is empty for a reply that is not a function's error.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -20,6 +21,13 @@ type FailedInvocation struct {
 	} `json:"requestContext"`
 	RequestPayload  json.RawMessage `json:"requestPayload"`
 	ResponsePayload json.RawMessage `json:"responsePayload"`
+}
+
+// Function is the bare name of the function that failed, without its version or alias.
+func (f FailedInvocation) Function() string {
+	_, qualified, _ := strings.Cut(f.RequestContext.FunctionARN, ":function:")
+	name, _, _ := strings.Cut(qualified, ":")
+	return name
 }
 
 // Decode reads and validates a message's body. Its errors are Malformed rejections.

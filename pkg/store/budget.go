@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
+	"github.com/rrq-factory/sentinel/pkg/awserr"
 )
 
 const (
@@ -179,7 +180,7 @@ func (s *Store) add(ctx context.Context, u update) (bool, error) {
 		input.ConditionExpression = &u.condition
 	}
 	_, err := s.api.UpdateItem(ctx, input)
-	if err != nil && !conditionFailed(err) {
+	if err != nil && !awserr.ConditionFailed(err) {
 		return false, fmt.Errorf("write table %s: %w", s.table, err)
 	}
 	return err == nil, nil

@@ -12,6 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/rrq-factory/sentinel/pkg/awserr"
 )
 
 // ErrConflict means that someone else wrote first, and nothing was changed. Rarely, it means that the
@@ -91,12 +93,7 @@ func lostRace(err error) bool {
 		})
 	}
 	_, collided := errors.AsType[*types.TransactionConflictException](err)
-	return collided || conditionFailed(err)
-}
-
-func conditionFailed(err error) bool {
-	_, failed := errors.AsType[*types.ConditionalCheckFailedException](err)
-	return failed
+	return collided || awserr.ConditionFailed(err)
 }
 
 // Retry repeats a read and write for as long as it loses races, within reason.
