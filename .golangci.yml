@@ -41,14 +41,13 @@ linters:
           deny:
             - { pkg: github.com/rrq-factory/sentinel/pkg/app, desc: only a main may import the wiring }
         judging-logs-needs-no-aws:
-          files: ["**/pkg/{config,redact,logline,detect,logfile,scan}/*.go", "!$test"]
+          files: ["**/pkg/{config,redact,logline,detect,logfile,scan}/**.go", "!$test"]
           deny:
             - { pkg: github.com/aws/aws-sdk-go-v2, desc: these packages work offline }
             - { pkg: github.com/rrq-factory/sentinel/pkg/store, desc: these packages work offline }
         data-moves-one-way:
-          files:
-            - "**/pkg/{forward,check,poll,fragment,intake,queue,store,host,ledger,fleet,heartbeat,inngest,elevenlabs,survey,worker,brief}/*.go"
-            - "!$test"
+          # The exceptions are listed, so that a new package is bound too.
+          files: ["**/pkg/**/*.go", "!**/pkg/{respond,app/handler,doctor,eval}/*.go", "!$test"]
           deny:
             - { pkg: github.com/rrq-factory/sentinel/pkg/respond, desc: what observes or records never responds }
             - { pkg: github.com/rrq-factory/sentinel/pkg/plan, desc: what observes or records never plans }
