@@ -115,8 +115,11 @@ func addPollFacts(sheet *factSheet, s operate.Status, poll operate.PollStatus) {
 	default:
 		sheet.add("Mode", fmt.Sprintf("%s is deployed, but the local file says %s", poll.Mode, s.File.Mode))
 	}
-	for _, kind := range slices.Sorted(maps.Keys(s.File.Overrides)) {
-		sheet.add("", fmt.Sprintf("%s for %s, by the local file", s.File.Overrides[kind], kind))
+	for _, kind := range slices.Sorted(maps.Keys(poll.Overrides)) {
+		sheet.add("", fmt.Sprintf("%s for %s", poll.Overrides[kind], kind))
+	}
+	if poll.Mode != "" && !maps.Equal(poll.Overrides, s.File.Overrides) {
+		sheet.add("", "the local file has other modes for single types than are deployed")
 	}
 
 	switch last := timeFromNow(poll.CompletedAt, s.At); {

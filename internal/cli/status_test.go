@@ -74,7 +74,9 @@ func TestTheEnvironmentNamesTheResourcesOfAnotherConfiguration(t *testing.T) {
 	for variable, value := range s.Env {
 		s.app.Env[variable] = value
 	}
+	s.Config.Modes = map[alert.Type]alert.Mode{alert.EC2Hang: alert.Review}
+	s.must(s.Poll(t.Context()))
 	s.Cloud.ResetCalls()
-	assertSays(t, s.run("status"), "rrq-sentinel-alerts empty", "shadow for LAMBDA_OOM")
+	assertSays(t, s.run("status"), "rrq-sentinel-alerts empty", "review for EC2_HANG", "the local file has other modes")
 	assert.Empty(t, s.Cloud.CallsTo(localaws.SQS, "GetQueueUrl"))
 }

@@ -40,7 +40,9 @@ func Compile(cfg *config.Config, facts Facts) (Summary, error) {
 		Autopilot: facts.Autopilot, Paused: facts.Paused, LastPoll: facts.Poll.CompletedAt,
 		Risks: findRisks(own, facts.Now.In(zone)), Others: []ChannelLoad{},
 	}
-	maps.Copy(s.Modes, cfg.Modes)
+	if maps.Copy(s.Modes, facts.Poll.Modes); facts.Poll.Mode == "" {
+		maps.Copy(s.Modes, cfg.Modes) // nothing is deployed yet
+	}
 	if facts.ChannelID == cfg.Operator.Channel {
 		s.Autopilot, s.Others = !facts.Poll.Idle, loads(colouring, facts.ChannelID)
 	}

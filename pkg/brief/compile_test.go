@@ -214,7 +214,8 @@ func TestTheParagraphTellsTheDayAndQuotesNoLog(t *testing.T) {
 
 func TestTheModeIsTheDeployedOneWithItsExceptions(t *testing.T) {
 	cfg, facts := profile(), factsOf("ada")
-	cfg.Modes = map[alert.Type]alert.Mode{alert.EC2Hang: alert.Review}
+	cfg.Modes = map[alert.Type]alert.Mode{alert.LambdaOOM: alert.Shadow}
+	facts.Poll.Modes = map[alert.Type]alert.Mode{alert.EC2Hang: alert.Review}
 	facts.Paused = true
 	summary, err := brief.Compile(cfg, facts)
 	require.NoError(t, err)

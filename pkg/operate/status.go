@@ -35,16 +35,16 @@ type Status struct {
 
 // Modes is a mode and its exceptions.
 type Modes struct {
-	Mode      alert.Mode                `json:"mode"`
+	Mode      alert.Mode                `json:"mode,omitempty"`
 	Overrides map[alert.Type]alert.Mode `json:"modeOverrides,omitempty"`
 }
 
 // PollStatus is what the deployed poller last said.
 type PollStatus struct {
-	// Mode is the deployed mode. It is empty before the first poll.
-	Mode        alert.Mode `json:"mode,omitempty"`
-	CompletedAt time.Time  `json:"completedAt,omitzero"`
-	// Late says that two polls in a row have not completed, or that none ever has.
+	// Modes are those deployed. They are empty before the first poll.
+	Modes
+	CompletedAt time.Time `json:"completedAt,omitzero"`
+	// Late says that polls have stopped completing, or that none ever has.
 	Late bool `json:"late"`
 	// Idle says that the checks were skipped, since no channel is on autopilot.
 	Idle   bool `json:"idle"`
@@ -128,8 +128,8 @@ func (c *Console) Status(ctx context.Context) (Status, error) {
 func (c *Console) pollStatus(ctx context.Context) (PollStatus, error) {
 	state, err := pollstate.Read(ctx, c.store)
 	status := PollStatus{
-		Mode: state.Mode, CompletedAt: state.CompletedAt, Idle: state.Idle, Checks: len(state.Checks), Failing: []pollstate.Check{},
-		Late: c.clock.Since(state.CompletedAt) > 3*alert.PollInterval,
+		Modes: Modes{Mode: state.Mode, Overrides: state.Modes}, CompletedAt: state.CompletedAt, Idle: state.Idle, Checks: len(state.Checks), Failing: []pollstate.Check{},
+		Late: state.Stale(c.now()),
 	}
 	for _, check := range state.Checks {
 		if check.Failures > 0 {

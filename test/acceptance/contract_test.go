@@ -44,7 +44,7 @@ func (n *night) deadLetters() []queue.DeadLetter {
 func TestRepeatsOfOneFailureGiveOneAlertOneModelCallOneActionAndOneText(t *testing.T) {
 	repeats := scaled(10_000)
 	n := begin(t, withModel)
-	n.modelChooses(alert.RestartLambda)
+	asked := n.modelChooses(alert.RestartLambda)
 	reruns := n.fail("av-sync", passing, errStillBroken)
 	for i := range repeats {
 		// Half are redeliveries, and half are new invocations that fail the same way.
@@ -55,7 +55,7 @@ func TestRepeatsOfOneFailureGiveOneAlertOneModelCallOneActionAndOneText(t *testi
 	n.pass(2 * time.Minute)
 
 	assert.Equal(t, alert.Escalated, n.alert().Status)
-	assert.Equal(t, 1, n.modelCalls())
+	assert.EqualValues(t, 1, asked.Load())
 	assert.EqualValues(t, 1, reruns.Load())
 	assert.Len(t, n.Cloud.Texts(), 1)
 	assert.Len(t, n.inbox(rig.Demo.User), 1)
@@ -72,7 +72,7 @@ func TestDifferentFailuresStayWithinTheBudgetsAndAreAllAccountedFor(t *testing.T
 	n := begin(t, withModel, func(cfg *config.Config) {
 		cfg.Limits.InvestigationsPerMinute, cfg.Model.DailyBudget = scaled(50), float64(scaled(100))*0.002
 	})
-	n.modelChooses(alert.RestartLambda)
+	asked := n.modelChooses(alert.RestartLambda)
 	var reruns atomic.Int32
 	n.AddWorker("code-agent", func(_ context.Context, run *rig.Run) error {
 		if run.Rerun {
@@ -109,8 +109,8 @@ func TestDifferentFailuresStayWithinTheBudgetsAndAreAllAccountedFor(t *testing.T
 	assert.Contains(t, n.Cloud.Texts()[n.Config.Limits.TextsPerHour].Message, "folded into this message")
 	assert.Len(t, n.inbox(rig.Demo.User), failures)
 	assert.LessOrEqual(t, alert.MicroUSD(tally[store.ModelSpend]).Dollars(), n.Config.Model.DailyBudget)
-	assert.Positive(t, n.modelCalls())
-	assert.Less(t, int64(n.modelCalls()), tally[store.Investigated], "past the daily cap the rules plan")
+	assert.Positive(t, asked.Load())
+	assert.Less(t, asked.Load(), tally[store.Investigated], "past the daily cap the rules plan")
 	assert.Empty(t, n.deadLetters())
 }
 

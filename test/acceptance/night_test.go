@@ -175,13 +175,16 @@ func (n *night) requireNobodyWoken() {
 
 func (n *night) modelCalls() int { return len(n.Cloud.CallsTo(localaws.Bedrock, "")) }
 
-// modelChooses scripts the model's answer.
-func (n *night) modelChooses(action alert.Action) {
+// modelChooses scripts the model's answer, and counts the questions: in a storm the record of calls overflows.
+func (n *night) modelChooses(action alert.Action) *atomic.Int64 {
+	var asked atomic.Int64
 	n.Cloud.SetModel(func(context.Context, localaws.ModelRequest) localaws.ModelReply {
+		asked.Add(1)
 		return localaws.ToolUse("choose_recovery",
 			`{"rootCauseHypothesis":"A scripted cause.","retryAction":"`+string(action)+`","rationale":"A scripted reason.","fallbackIfRetryFails":"Look."}`,
 			localaws.Usage{InputTokens: 1000, OutputTokens: 100})
 	})
+	return &asked
 }
 
 func (n *night) update(a alert.Alert, change func(*alert.Alert) error) {
