@@ -1,7 +1,6 @@
 package localaws
 
 import (
-	"cmp"
 	"encoding/base64"
 	"maps"
 	"net/http"
@@ -170,7 +169,7 @@ func (c *Cloud) describeSpotRequests(r *request) reply {
 	var found []markup
 	for _, i := range c.ec2.instances {
 		if slices.Contains(list(r.form, "SpotInstanceRequestId"), "sir-"+i.ID) {
-			found = append(found, element("item", leaf("spotInstanceRequestId", "sir-"+i.ID), leaf("type", cmp.Or(i.SpotType, "one-time"))))
+			found = append(found, element("item", leaf("spotInstanceRequestId", "sir-"+i.ID), leaf("type", "one-time")))
 		}
 	}
 	return r.ec2Result(element("spotInstanceRequestSet", found...))

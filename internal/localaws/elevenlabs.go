@@ -1,7 +1,6 @@
 package localaws
 
 import (
-	"cmp"
 	"net/http"
 	"time"
 )
@@ -12,7 +11,6 @@ const elevenLabsPrefix = "_elevenlabs"
 type VoiceAccount struct {
 	Used, Limit int       // characters
 	ResetsAt    time.Time // zero is sent as null
-	Tier        string    // default "free"
 	Overage     int       // characters that may be bought beyond Limit; negative is unlimited
 }
 
@@ -56,7 +54,7 @@ func (c *Cloud) routeElevenLabs(r *request) action {
 			return r.fail(http.StatusUnauthorized, "invalid_api_key", "Invalid API key")
 		}
 		subscription := object{
-			"tier": cmp.Or(account.Tier, "free"), "status": "active",
+			"tier": "free", "status": "active",
 			"character_count": account.Used, "character_limit": account.Limit,
 			"can_extend_character_limit": account.Overage != 0, "max_credit_limit_extension": account.Overage,
 			"next_character_count_reset_unix": nil,

@@ -20,7 +20,6 @@ type Instance struct {
 	Type           string
 	KeyName        string
 	Spot           bool
-	SpotType       string // "one-time", the default, or "persistent"
 	Tags           map[string]string
 	UserData       string // not encoded
 	ProfileARN     string

@@ -21,7 +21,6 @@ type Function struct {
 
 	// The rest is only reported, never enforced.
 	Timeout     time.Duration // default 3 s
-	Runtime     string        // default provided.al2023
 	Environment map[string]string
 	LogGroup    string // default /aws/lambda/NAME
 	LogFormat   string // "Text", the default, or "JSON"
@@ -33,7 +32,6 @@ type Function struct {
 
 // Invocation is one run of a function.
 type Invocation struct {
-	At            time.Time
 	Function      string
 	RequestID     string // also the request id of the Invoke call's reply
 	Async         bool   // the invocation type was Event
@@ -44,7 +42,6 @@ type Invocation struct {
 // ClientContext is the decoded client context of an invocation.
 type ClientContext struct {
 	Custom map[string]string `json:"custom"`
-	Env    map[string]string `json:"env"`
 }
 
 // Result is what a function returned.
@@ -138,7 +135,7 @@ func (c *Cloud) withFunction(r *request, iamAction, id string, serve func(Functi
 
 func (c *Cloud) invoke(r *request, f Function) reply {
 	kind := r.Header.Get("X-Amz-Invocation-Type")
-	in := Invocation{At: r.call.At, Function: f.Name, RequestID: c.newUUID(), Async: kind == "Event", Payload: r.body}
+	in := Invocation{Function: f.Name, RequestID: c.newUUID(), Async: kind == "Event", Payload: r.body}
 	clientContext, valid := decodeClientContext(r.Header.Get("X-Amz-Client-Context"))
 	switch {
 	case len(r.body) > maxSyncPayload, in.Async && len(r.body) > maxAsyncPayload:
@@ -212,7 +209,7 @@ func (f Function) configuration() object {
 		"FunctionName": f.Name,
 		"FunctionArn":  FunctionARN(f.Name),
 		"State":        "Active",
-		"Runtime":      cmp.Or(f.Runtime, "provided.al2023"),
+		"Runtime":      "provided.al2023",
 		"Timeout":      int(cmp.Or(f.Timeout, 3*time.Second).Seconds()),
 		"LoggingConfig": object{
 			"LogGroup":            cmp.Or(f.LogGroup, "/aws/lambda/"+f.Name),

@@ -15,7 +15,6 @@ type LogGroup struct {
 // SubscriptionFilter is listed by DescribeSubscriptionFilters.
 type SubscriptionFilter struct {
 	Name           string `json:"filterName"`
-	Pattern        string `json:"filterPattern"`
 	DestinationARN string `json:"destinationArn"`
 }
 

@@ -26,7 +26,6 @@ const (
 	TierCritical Tier = "critical"
 	TierHigh     Tier = "high"
 	TierNormal   Tier = "normal"
-	TierLow      Tier = "low"
 )
 
 // noticePrefix sorts after every UUID. The inbox shows only its highest keys,
