@@ -66,7 +66,7 @@ func (s *Sentinel) allowRecoveries(p policy) {
 		p.allow("dynamodb:UpdateItem", tableARN(s.cfg.Host.Jobs.Table))
 	}
 	if len(s.allowing(alert.RotateAccount)) > 0 {
-		voice := s.cfg.OfKind(config.KindElevenLabs)[0].ElevenLabs
+		voice := s.cfg.Voice()
 		allowHostTable(p, "dynamodb:GetItem dynamodb:UpdateItem", voice.UsageTable, voice.UsageKeys)
 	}
 	// A hung instance is ended before its work is done again, whether by a replacement or by its workflow.

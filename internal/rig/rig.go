@@ -101,8 +101,8 @@ func (r *Rig) deploy(ctx context.Context) (err error) {
 	if r.Config.Inngest != nil {
 		r.Config.Inngest.URL = r.Cloud.InngestURL()
 	}
-	for _, voice := range r.Config.OfKind(config.KindElevenLabs) {
-		voice.ElevenLabs.URL = r.Cloud.ElevenLabsURL()
+	if voice := r.Config.Voice(); voice != nil {
+		voice.URL = r.Cloud.ElevenLabsURL()
 	}
 	if err := r.createStack(ctx); err != nil {
 		return err

@@ -14,7 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/rrq-factory/sentinel/internal/localaws"
-	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/deploy"
 	"github.com/rrq-factory/sentinel/pkg/heartbeat"
 	"github.com/rrq-factory/sentinel/pkg/store"
@@ -54,8 +53,8 @@ func (r *Rig) createStack(ctx context.Context) error {
 	if !r.options.NoCollector {
 		secret[deploy.CollectorEndpoint] = r.Cloud.OTLPURL()
 	}
-	for _, voice := range r.Config.OfKind(config.KindElevenLabs) {
-		for _, account := range voice.ElevenLabs.Accounts {
+	if voice := r.Config.Voice(); voice != nil {
+		for _, account := range voice.Accounts {
 			secret[deploy.VoiceKey(account)] = VoiceKey(account)
 			r.Cloud.SetVoiceAccount(VoiceKey(account), localaws.VoiceAccount{Limit: VoiceLimit})
 		}

@@ -5,6 +5,7 @@
 package seed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -81,10 +82,7 @@ func Create(ctx context.Context, sdk aws.Config, cfg *config.Config, clock clock
 }
 
 func (h *Host) voice() config.ElevenLabs {
-	if voices := h.cfg.OfKind(config.KindElevenLabs); len(voices) > 0 {
-		return *voices[0].ElevenLabs
-	}
-	return config.ElevenLabs{}
+	return *cmp.Or(h.cfg.Voice(), &config.ElevenLabs{})
 }
 
 func (h *Host) definition(table string) *dynamodb.CreateTableInput {

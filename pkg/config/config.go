@@ -183,6 +183,14 @@ func (c *Config) OfKind(kind Kind) []Component {
 	return slices.DeleteFunc(c.Sorted(), func(each Component) bool { return each.Kind() != kind })
 }
 
+// Voice returns the settings of the one elevenlabs component, or nil if there is none.
+func (c *Config) Voice() *ElevenLabs {
+	if voices := c.OfKind(KindElevenLabs); len(voices) > 0 {
+		return voices[0].ElevenLabs
+	}
+	return nil
+}
+
 // Names are the physical names of a deployment's resources.
 type Names struct {
 	Stack, Topic, Secret              string

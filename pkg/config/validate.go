@@ -171,7 +171,7 @@ func (c *Config) requireComponent(p *problems, key, name string, kind Kind) bool
 
 // whyNot explains why a component cannot allow an action, or returns "".
 func (c *Config) whyNot(component Component, action alert.Action) string {
-	voices := c.OfKind(KindElevenLabs)
+	voice := c.Voice()
 	switch {
 	case !slices.Contains(actionsByKind[component.Kind()], action):
 		return "does not apply to a " + string(component.Kind()) + " component"
@@ -181,7 +181,7 @@ func (c *Config) whyNot(component Component, action alert.Action) string {
 		return "needs host.jobs, the table that it writes to"
 	case action == alert.RerunWorkflow && c.Inngest == nil:
 		return "needs the top-level inngest section"
-	case action == alert.RotateAccount && (len(voices) == 0 || voices[0].ElevenLabs.UsageTable == ""):
+	case action == alert.RotateAccount && (voice == nil || voice.UsageTable == ""):
 		return "needs an elevenlabs component with a usageTable"
 	}
 	return ""

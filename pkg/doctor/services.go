@@ -185,17 +185,16 @@ func checkInngest(ctx context.Context, v *visit) {
 }
 
 func checkElevenLabs(ctx context.Context, v *visit) {
-	components := v.Config.OfKind(config.KindElevenLabs)
-	if v.skipIf(len(components) == 0, "it is not configured") {
+	voice := v.Config.Voice()
+	if v.skipIf(voice == nil, "it is not configured") {
 		return
 	}
-	settings := *components[0].ElevenLabs
-	inParallel(settings.Accounts, func(id string) {
+	inParallel(voice.Accounts, func(id string) {
 		key := v.requiredKey(ctx, deploy.VoiceKey(id))
 		if key == "" {
 			return
 		}
-		quota, err := elevenlabs.New(settings, func(context.Context, string) (string, error) { return key, nil }).Quota(ctx, id)
+		quota, err := elevenlabs.New(*voice, func(context.Context, string) (string, error) { return key, nil }).Quota(ctx, id)
 		if errors.Is(err, elevenlabs.ErrBadKey) {
 			v.add(Problem, "ElevenLabs refused the key of account "+id, v.putInSecret(deploy.VoiceKey(id))+" to a key that may read the subscription")
 		} else if v.saw(err, "ElevenLabs account "+id, "ElevenLabs' API") && quota.Spent() {

@@ -52,10 +52,8 @@ func New(db DynamoDB, cfg *config.Config, clock clockwork.Clock) *Host {
 	if users := cfg.Host.Users; users != nil {
 		h.users = newTable(db, users.Table, users.Keys, users.PhoneField)
 	}
-	for _, component := range cfg.OfKind(config.KindElevenLabs) {
-		if voice := component.ElevenLabs; voice.UsageTable != "" {
-			h.usage, h.usedField = newTable(db, voice.UsageTable, voice.UsageKeys, voice.UsedField), voice.UsedField
-		}
+	if voice := cfg.Voice(); voice != nil && voice.UsageTable != "" {
+		h.usage, h.usedField = newTable(db, voice.UsageTable, voice.UsageKeys, voice.UsedField), voice.UsedField
 	}
 	return h
 }
