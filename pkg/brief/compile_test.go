@@ -72,16 +72,16 @@ func TestHealthFollowsFailures(t *testing.T) {
 		alert alert.Alert
 		want  brief.Health
 	}{
-		"open and HIGH":       {failure{}.play(), brief.Down},
-		"one job's, a month ago":    {failure{ago: 30 * day}.play(), brief.Degraded},
-		"in shadow mode":      {failure{mode: alert.Shadow}.play(), brief.Down},
-		"ownerless":           {failure{channel: "operator"}.play(), brief.Down},
-		"open and MEDIUM":     {failure{Observation: medium}.play(), brief.Degraded},
-		"one job's bad input": {failure{Observation: badInput}.play(), brief.Degraded},
-		"recovered today":     {recovered(failure{}), brief.Degraded},
-		"recovered earlier":   {recovered(failure{ago: 2 * day}), brief.Healthy},
-		"another tenant's":    {failure{channel: "bob"}.play(), brief.Healthy},
-		"an open drill":       {openDrill.play(), brief.Healthy},
+		"open and HIGH":          {failure{}.play(), brief.Down},
+		"one job's, a month ago": {failure{ago: 30 * day}.play(), brief.Degraded},
+		"in shadow mode":         {failure{mode: alert.Shadow}.play(), brief.Down},
+		"ownerless":              {failure{channel: "operator"}.play(), brief.Down},
+		"open and MEDIUM":        {failure{Observation: medium}.play(), brief.Degraded},
+		"one job's bad input":    {failure{Observation: badInput}.play(), brief.Degraded},
+		"recovered today":        {recovered(failure{}), brief.Degraded},
+		"recovered earlier":      {recovered(failure{ago: 2 * day}), brief.Healthy},
+		"another tenant's":       {failure{channel: "bob"}.play(), brief.Healthy},
+		"an open drill":          {openDrill.play(), brief.Healthy},
 	} {
 		t.Run(name, func(t *testing.T) {
 			summary := compile(t, factsOf("ada", test.alert))
