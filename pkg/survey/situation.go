@@ -21,8 +21,10 @@ type Situation struct {
 	// Component is the one whose work failed: for a missing asset, its producer.
 	Component config.Component
 
-	Job      *host.Job
-	Workflow *Workflow
+	Job *host.Job
+	// JobUnread tells a job that could not be read from one that has no row.
+	JobUnread bool
+	Workflow  *Workflow
 	// Work is the worker's latest run on the input that failed.
 	Work *ledger.Run
 	// EachWork is the same for every piece of work that died, where several did.
@@ -57,7 +59,7 @@ func (s Situation) Healed() alert.Healing {
 		return alert.Healing{At: s.Now, Evidence: "the job is complete"}
 	case a.HandsOff == "" && s.StepPassed():
 		return alert.Healing{At: s.Now, Evidence: fmt.Sprintf("the job has passed step %d", a.Step)}
-	case s.Workflow != nil && s.Workflow.Run.Completed() && (len(a.Works) == 0 || s.Job == nil):
+	case s.Workflow != nil && s.Workflow.Run.Completed() && (len(a.Works) == 0 || (s.Job == nil && !s.JobUnread)):
 		return alert.Healing{At: s.Workflow.Run.EndedAt, Evidence: "run " + s.Workflow.Run.ID + " has completed"}
 	case s.Unreadable != nil:
 		// What is left speaks for single pieces of work, which is not enough if a workflow might be waiting.

@@ -74,7 +74,8 @@ func (w World) readJob(ctx context.Context, s *Situation) (err error) {
 	if s.Alert.JobID == "" || w.Config.Host.Jobs == nil {
 		return nil
 	}
-	if s.Job, err = orNil(w.Host.Job(ctx, s.Alert.JobID)); s.Job == nil && err == nil && s.Alert.HandsOff == "" {
+	s.Job, err = orNil(w.Host.Job(ctx, s.Alert.JobID))
+	if s.JobUnread = err != nil; s.Job == nil && err == nil && s.Alert.HandsOff == "" {
 		return errors.New("the job is no longer in the host's table")
 	}
 	return err

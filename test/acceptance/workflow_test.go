@@ -283,3 +283,16 @@ func TestTheUploaderIsNeverRerunDirectlyOrThroughItsWorkflow(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUnreadableJobIsNotTakenForOneThatHasNoRow(t *testing.T) {
+	n := begin(t)
+	run := n.AddRun(qeon, job, localaws.RunRunning)
+	n.fail("av-sync", passing, nil)
+	n.pass(2 * time.Minute)
+	n.Cloud.SetRunStatus(run, localaws.RunCompleted) // it caught the error, and left the job at the step
+	mend := n.Cloud.Inject(localaws.Fault{Resource: "production-jobs", Status: 500})
+	n.pass(2 * time.Minute)
+	mend()
+	n.pass(4 * time.Minute)
+	assert.Len(t, n.Cloud.Texts(), 1)
+}
