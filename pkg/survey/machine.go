@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/fleet"
@@ -84,13 +85,25 @@ func (s Situation) machineHealed() alert.Healing {
 		return since(m.Beat, "the instance finished its work")
 	case m.SuccessorBeat != nil && Working(*m.Successor, *m.SuccessorBeat):
 		return since(m.SuccessorBeat, "instance "+m.Successor.ID+" has taken the job over")
-	case m.Beat == nil || m.Instance == nil || !Working(*m.Instance, *m.Beat):
-	case a.Type == alert.EC2NoHeartbeat && m.Beat.LastSeen.After(a.LastSeenAt):
-		return since(m.Beat, "the instance's heartbeat is back")
-	case a.Type == alert.EC2Hang && m.Beat.ProgressAt.After(a.LastSeenAt) && s.Now.Sub(m.Instance.LaunchedAt) < s.Component.EC2.MaxRun.Duration:
-		return since(m.Beat, "the instance is making progress again")
+	case s.revived(a.LastSeenAt):
+		return since(m.Beat, backAtWork)
 	}
 	return alert.Healing{}
+}
+
+const backAtWork = "the instance is at work again"
+
+// revived reports whether the sign of life that the instance lacked has come after a time, and is still fresh.
+func (s Situation) revived(after time.Time) bool {
+	m, limits := s.Machine, s.Component.EC2
+	fresh := func(sign time.Time, limit time.Duration) bool { return sign.After(after) && s.Now.Sub(sign) < limit }
+	switch {
+	case m.Beat == nil || m.Instance == nil || !m.Instance.Alive() || m.Beat.SignedOff():
+		return false
+	case s.Alert.Type == alert.EC2Hang:
+		return fresh(m.Beat.ProgressAt, limits.NoProgress.Duration) && s.Now.Sub(m.Instance.LaunchedAt) < limits.MaxRun.Duration
+	}
+	return s.Alert.Type == alert.EC2NoHeartbeat && fresh(m.Beat.LastSeen, limits.Silence.Duration)
 }
 
 func (s Situation) machineBusy() string {
@@ -98,6 +111,8 @@ func (s Situation) machineBusy() string {
 	switch {
 	case m.Successor != nil && m.Successor.Alive():
 		return "instance " + m.Successor.ID + " is starting on the same job"
+	case s.revived(s.Alert.Context.OccurredAt):
+		return backAtWork
 	case reclaimed && m.Running() && m.Beat == nil:
 		return "EC2 has yet to take the instance back"
 	case reclaimed && m.Persistent():

@@ -64,6 +64,8 @@ func (s Situation) Healed() alert.Healing {
 	case s.Unreadable != nil:
 		// What is left speaks for single pieces of work, which is not enough if a workflow might be waiting.
 		return alert.Healing{}
+	case s.Workflow != nil && s.Workflow.Run.Failed():
+		return alert.Healing{} // no instance's health resumes a run
 	case s.Machine != nil && len(a.Works) <= 1:
 		return s.machineHealed()
 	case s.Workflow == nil:

@@ -173,3 +173,23 @@ func TestEvidenceCannotPointARelaunchAtAnotherJobsInstance(t *testing.T) {
 	assert.Contains(t, n.alert().Attempt.Detail, "not tagged as this job's")
 	assert.Equal(t, "running", n.Cloud.Instances()[0].State)
 }
+
+func TestAnInstanceThatComesBackIsLeftToWorkAndDoesNotResolveItsDeadWorkflow(t *testing.T) {
+	for name, gap := range map[string]time.Duration{"it beats after the run has failed": time.Second, "it last beat as the run failed": 0} {
+		t.Run(name, func(t *testing.T) {
+			n := begin(t, withAgents)
+			run := n.AddRun(qeon, job, localaws.RunRunning)
+			id := n.silentInstance("broll-gen-ec2")
+			n.FailRun(run, "socket hang up")
+			n.Advance(gap)
+			n.must(n.Beat(n.ctx, heartbeat.Beat{InstanceID: id, JobID: job}))
+			n.pass(2 * time.Minute)
+			require.False(t, n.alert().Resolved)
+			require.Empty(t, n.Cloud.CallsTo(localaws.EC2, "TerminateInstances"))
+
+			n.must(n.Beat(n.ctx, heartbeat.Beat{InstanceID: id, JobID: job, ExitCode: new(0)}))
+			n.pass(4 * time.Minute)
+			assert.Len(t, n.reruns(), 1)
+		})
+	}
+}
