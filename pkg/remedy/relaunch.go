@@ -23,6 +23,8 @@ func offerRelaunch(_ *config.Config, s survey.Situation) (alert.Option, error) {
 		return alert.Option{}, errJobFailed
 	case len(s.Alert.Works) > 1:
 		return alert.Option{}, errors.New("several pieces of work failed in this step, and one relaunch cannot mend them all")
+	case s.Machine.Successor != nil:
+		return alert.Option{}, errors.New("a later instance has run this job, and may have done the work")
 	case blueprint == nil:
 		return alert.Option{}, errors.New("the instance ended before its settings could be captured")
 	case blueprint.JobID != s.Alert.JobID || blueprint.Component != s.Alert.Component:

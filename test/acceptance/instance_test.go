@@ -193,3 +193,17 @@ func TestAnInstanceThatComesBackIsLeftToWorkAndDoesNotResolveItsDeadWorkflow(t *
 		})
 	}
 }
+
+func TestWorkThatALaterInstanceHasDoneIsNotLaunchedAgain(t *testing.T) {
+	n := begin(t)
+	n.must(n.AddJob(n.ctx, rig.Demo, job, "visual-gen"))
+	old := n.AddInstance("broll-gen-ec2", job)
+	n.pass(2 * time.Minute)
+	n.must(n.WarnOfReclaim(n.ctx, old))
+	n.Cloud.ReclaimSpot(old)
+	replacement := n.AddInstance("broll-gen-ec2", job) // the host's own
+	n.jump(40 * time.Minute)
+	n.Cloud.SetInstanceState(replacement, "terminated")
+	n.pass(4 * time.Minute)
+	assert.Empty(t, n.Cloud.CallsTo(localaws.EC2, "RunInstances"))
+}
