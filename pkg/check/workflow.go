@@ -163,7 +163,7 @@ func DiagnoseRun(message string) alert.Diagnosis {
 	if cause.Blame == alert.BlameInput {
 		cause.Blame = ""
 	}
-	return alert.Diagnosis{Retryable: cause.Retryable, Blame: cause.Blame}
+	return cause.Diagnosis
 }
 
 func (l *workflowLook) rejected(run inngest.Run) bool {

@@ -21,6 +21,8 @@ func TestAFailedRunIsDiagnosedButItsInputIsNeverBlamed(t *testing.T) {
 			p.addRun(produceFunction, `{"briefId":"job_1"}`, endedRun(localaws.RunFailed, `{"message":"`+message+`"}`))
 			failure := p.one(p.workflows())
 			assert.Equal(t, alert.InngestStepFailure, failure.Type)
+			assert.NotEmpty(t, failure.Signature)
+			want.Signature = failure.Signature
 			assert.Equal(t, want, failure.Diagnosis)
 		})
 	}

@@ -58,7 +58,7 @@ func TestFailedRunIsRaisedForItsJobAlikeAtEveryPollAndThenNoMore(t *testing.T) {
 	assert.Equal(t, alert.Observation{
 		ID: first.ID, Source: alert.FromWorkflow, Component: "inngest-qeonWorkflow", Type: alert.InngestStepFailure, Severity: alert.Medium,
 		Message: "qeon-produce-workflow failed: av-sync gave 500", JobID: "job_1",
-		Diagnosis: alert.Diagnosis{Retryable: true}, Evidence: alert.Evidence{RunID: run}, OccurredAt: ended, ObservedAt: ended,
+		Diagnosis: alert.Diagnosis{Retryable: true, Signature: first.Signature}, Evidence: alert.Evidence{RunID: run}, OccurredAt: ended, ObservedAt: ended,
 	}, first)
 
 	p.clock.Advance(12 * time.Minute)

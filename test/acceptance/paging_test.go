@@ -262,3 +262,15 @@ func TestAChannelThatChangesHandsIsNotTakenForAManualOne(t *testing.T) {
 	assert.Empty(t, n.Cloud.Texts())
 	assert.Len(t, n.Cloud.Published(), 1)
 }
+
+func TestRunsThatFailForDifferentReasonsShareNoCause(t *testing.T) {
+	n := begin(t)
+	for i, reason := range []string{passing, passing, passing, passing, "TypeError: Cannot read properties of undefined (reading 'title')"} {
+		id := fmt.Sprint("job_", i)
+		n.must(n.AddJob(n.ctx, rig.Demo, id, "av-sync"))
+		n.FailRun(n.AddRun(qeon, id, localaws.RunRunning), reason)
+		n.Advance(time.Second)
+	}
+	n.jump(40 * time.Minute)
+	assert.Len(t, n.reruns(), 4)
+}
