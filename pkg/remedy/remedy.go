@@ -95,7 +95,11 @@ func (t Toolbox) Check(ctx context.Context, s survey.Situation) alert.Progress {
 	if s.Alert.Plan.Action == alert.NoAction {
 		return drilled
 	}
-	return redacted(remedies[s.Alert.Plan.Action].check(t, ctx, s))
+	progress := remedies[s.Alert.Plan.Action].check(t, ctx, s)
+	if progress.Outcome == alert.Resumable && s.Unreadable == nil && endedOnPurpose(s) {
+		return failed(errJobFailed.Error())
+	}
+	return redacted(progress)
 }
 
 var drilled = succeeded("a drill touches nothing")

@@ -19,8 +19,7 @@ func throughWorkflow(cfg *config.Config, s survey.Situation) (alert.Option, erro
 		return alert.Option{}, fmt.Errorf("workflow run %s was ended on purpose, and is not restarted", run.ID)
 	case !s.Component.Allows(alert.RerunWorkflow):
 		return alert.Option{}, errors.New("the job's workflow has ended, and the configuration does not allow RERUN_WORKFLOW here")
-	case s.Job != nil && s.Job.Failed() && s.Job.UpdatedAt.Sub(run.EndedAt).Abs() > time.Minute:
-		// A job that was marked as its run ended merely reports that. At any other time, somebody decided it.
+	case endedOnPurpose(s):
 		return alert.Option{}, errJobFailed
 	case s.Alert.JobID == "" && s.Component.Workflow.JobField != "":
 		return alert.Option{}, errors.New("the run's job is unknown, so nothing shows that a rerun is safe")
@@ -41,6 +40,11 @@ func throughWorkflow(cfg *config.Config, s survey.Situation) (alert.Option, erro
 		option.Target.InstanceID = s.Machine.Instance.ID
 	}
 	return option, nil
+}
+
+// endedOnPurpose is false of a job that was marked as its run ended, which merely reports that. At any other time, somebody decided it.
+func endedOnPurpose(s survey.Situation) bool {
+	return s.Job != nil && s.Job.Failed() && (s.Workflow == nil || s.Job.UpdatedAt.Sub(s.Workflow.Run.EndedAt).Abs() > time.Minute)
 }
 
 func certainlyBefore(s survey.Situation, component config.Component) bool {

@@ -207,3 +207,13 @@ func TestWorkThatALaterInstanceHasDoneIsNotLaunchedAgain(t *testing.T) {
 	n.pass(4 * time.Minute)
 	assert.Empty(t, n.Cloud.CallsTo(localaws.EC2, "RunInstances"))
 }
+
+func TestNoReplacementForAJobThatIsEndedWhileItsInstanceShutsDown(t *testing.T) {
+	n := begin(t, withAgents)
+	n.Cloud.HoldTerminations(true)
+	old := n.silentInstance("broll-gen-ec2")
+	n.must(n.Host.FailJob(n.ctx, job, "cancelled by its owner"))
+	n.Cloud.SetInstanceState(old, "terminated")
+	n.pass(4 * time.Minute)
+	assert.Empty(t, n.Cloud.CallsTo(localaws.EC2, "RunInstances"))
+}

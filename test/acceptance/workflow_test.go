@@ -296,3 +296,16 @@ func TestAnUnreadableJobIsNotTakenForOneThatHasNoRow(t *testing.T) {
 	n.pass(4 * time.Minute)
 	assert.Len(t, n.Cloud.Texts(), 1)
 }
+
+func TestNoRerunOfAJobThatIsEndedWhileItsInstanceShutsDown(t *testing.T) {
+	n := begin(t, withAgents)
+	n.Cloud.HoldTerminations(true)
+	run := n.AddRun(qeon, job, localaws.RunRunning)
+	id := n.silentInstance("broll-gen-ec2")
+	n.FailRun(run, "socket hang up")
+	n.pass(4 * time.Minute)
+	n.must(n.Host.FailJob(n.ctx, job, "cancelled by its owner"))
+	n.Cloud.SetInstanceState(id, "terminated")
+	n.pass(4 * time.Minute)
+	assert.Empty(t, n.reruns())
+}
