@@ -109,8 +109,11 @@ func (a *Alert) Relate(o Observation, policy Policy) Relation {
 // returnsAfterQuiet is false while the alert may still act, or its attempt may still be running:
 // a second alert would bring a second attempt.
 func (a *Alert) returnsAfterQuiet(o Observation, policy Policy) bool {
-	settled := a.Phase == Watching && !a.Deferred && a.Attempt.Outcome != Unknown && !o.OccurredAt.Before(a.AckedUntil)
+	settled := a.Phase == Watching && !a.Deferred && !o.OccurredAt.Before(a.AckedUntil)
 	quiet := min(o.OccurredAt.Sub(a.LastSeenAt), o.OccurredAt.Sub(a.Attempt.FinishedAt))
+	if a.Attempt.Outcome == Unknown && quiet <= maxDeferral {
+		return false
+	}
 	return settled && quiet > policy.QuietSpell && !o.isSymptom()
 }
 

@@ -309,3 +309,20 @@ func TestNoRerunOfAJobThatIsEndedWhileItsInstanceShutsDown(t *testing.T) {
 	n.pass(4 * time.Minute)
 	assert.Empty(t, n.reruns())
 }
+
+func TestAFailureDaysAfterAnUnknownOutcomeIsTextedAgain(t *testing.T) {
+	n := begin(t)
+	n.FailRun(n.AddRun(qeon, job, localaws.RunRunning), passing)
+	n.fail("av-sync", passing, nil)
+	n.jump(50 * time.Minute)
+	require.Equal(t, alert.Unknown, n.alert().Attempt.Outcome)
+	require.Len(t, n.Cloud.Texts(), 1)
+	n.failLive()
+	n.pass(2 * time.Minute)
+
+	n.Advance(72 * time.Hour)
+	n.AddRun(qeon, job, localaws.RunRunning)
+	n.runJob(rig.Demo, job, "av-sync")
+	n.jump(40 * time.Minute)
+	assert.Len(t, n.Cloud.Texts(), 2)
+}
