@@ -127,18 +127,19 @@ func (n Notifier) sendWithinBudget(ctx context.Context, a *alert.Alert, name str
 	}
 	// Nothing is folded into a message until it is known to have gone out.
 	foldSent := hourly("#fold-sent", 1)
-	if take(hourly("#fold", 1)) {
-		*input.Message += foldNote
-		err := n.send(ctx, input)
-		if err == nil {
-			take(foldSent)
-		}
-		return err
+	if sent, err := n.Store.Taken(ctx, foldSent); err == nil && sent > 0 {
+		return errFolded
 	}
-	if sent, err := n.Store.Taken(ctx, foldSent); err != nil || sent == 0 {
-		return errors.Join(errors.New("this hour's texts are spent, and the one for the rest has yet to go out"), err)
+	// The turn to send it passes on at each sweep, since its holder may have healed or been given up on.
+	if !take(store.Budget{Name: name + "#fold", Slots: 1, Window: alert.PollInterval}) {
+		return errors.New("this hour's texts are spent, and the one for the rest has yet to go out")
 	}
-	return errFolded
+	*input.Message += foldNote
+	err := n.send(ctx, input)
+	if err == nil {
+		take(foldSent)
+	}
+	return err
 }
 
 func (n Notifier) send(ctx context.Context, input *sns.PublishInput) error {

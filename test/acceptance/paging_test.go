@@ -274,3 +274,20 @@ func TestRunsThatFailForDifferentReasonsShareNoCause(t *testing.T) {
 	n.jump(40 * time.Minute)
 	assert.Len(t, n.reruns(), 4)
 }
+
+func TestAFoldingTextThatWasGivenUpOnHoldsUpNoOther(t *testing.T) {
+	n := begin(t)
+	n.AddWorker("uploader", func(_ context.Context, run *rig.Run) error {
+		return errors.New("the " + word(run.JobID[4:]) + " module broke")
+	})
+	for i := range 5 {
+		if i == 3 {
+			n.Cloud.Inject(localaws.Fault{Operation: "Publish", Resource: rig.Demo.Phone, Status: 500, Times: 2})
+		}
+		n.runJob(rig.Demo, fmt.Sprint("job_", i), "uploader")
+		n.drain()
+	}
+	n.pass(4 * time.Minute)
+	require.Len(t, n.Cloud.Texts(), 4)
+	assert.Contains(t, n.Cloud.Texts()[3].Message, "More is failing")
+}
