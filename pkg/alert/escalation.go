@@ -95,15 +95,18 @@ func (a *Alert) notify(f Looked, t Turn) Effect {
 	if f.CauseWillPage && !a.outOfTime(t) {
 		return a.deliverFrom([]Route{ToInbox}, t)
 	}
-	// A text that cannot go yet is tried at each sweep, but there is no silence past the deadline.
-	unconfirmed, phone := f.Gate == GateUnreadable, a.Notices.Phone
-	if phone.State == Due && (unconfirmed || phone.Note != "") && a.outOfTime(t) {
-		a.Notices.Operator.owe(t.Now)
-	}
-	if unconfirmed {
-		return a.deliverFrom(routes[1:], t)
+	if f.Gate == GateUnreadable {
+		return a.passOverText(t)
 	}
 	return a.deliverFrom(routes, t)
+}
+
+// passOverText leaves a text that cannot go yet to the next sweep, but allows no silence past the deadline.
+func (a *Alert) passOverText(t Turn) Effect {
+	if a.Notices.Phone.State == Due && a.outOfTime(t) {
+		a.Notices.Operator.owe(t.Now)
+	}
+	return a.deliverFrom(routes[1:], t)
 }
 
 // deliverAfter goes on with the routes after one, so that one that is failing holds up no other.
@@ -116,6 +119,8 @@ func (a *Alert) deliverAfter(e Delivered, t Turn) Effect {
 		return Look{}
 	case route == ToPhone && a.Notices.Phone.State == Due && !e.Unsent:
 		return Look{}
+	case route == ToPhone:
+		return a.passOverText(t)
 	}
 	return a.deliverFrom(routes[slices.Index(routes, route)+1:], t)
 }

@@ -291,3 +291,24 @@ func TestAFoldingTextThatWasGivenUpOnHoldsUpNoOther(t *testing.T) {
 	require.Len(t, n.Cloud.Texts(), 4)
 	assert.Contains(t, n.Cloud.Texts()[3].Message, "More is failing")
 }
+
+func TestATextThatGoesAtItsSecondTryAtTheDeadlinePagesNoOperator(t *testing.T) {
+	n := begin(t)
+	n.AddRun(qeon, job, localaws.RunRunning)
+	n.fail("av-sync", passing, nil)
+	n.Cloud.Inject(localaws.Fault{Operation: "Publish", Resource: rig.Demo.Phone, Status: 500, Times: 1})
+	n.pass(32 * time.Minute)
+	assert.Len(t, n.Cloud.Texts(), 1)
+	assert.Empty(t, n.Cloud.Published())
+}
+
+func TestATextThatIsThrottledAtTheDeadlineReachesTheOperatorInTime(t *testing.T) {
+	n := begin(t)
+	n.AddRun(qeon, job, localaws.RunRunning)
+	n.fail("av-sync", passing, nil)
+	n.drain()
+	n.Cloud.Inject(localaws.Fault{Operation: "Publish", Resource: rig.Demo.Phone, Code: "Throttled", Status: 429})
+	n.Advance(30 * time.Second) // so that the last sweep before the deadline is at 28.5 minutes
+	n.pass(28 * time.Minute)
+	assert.Len(t, n.Cloud.Published(), 1)
+}
