@@ -121,10 +121,16 @@ func (t Toolbox) checkRelaunch(ctx context.Context, s survey.Situation) alert.Pr
 		progress = succeeded("the job has moved on with instance " + replacement.ID)
 	case beating && survey.Working(replacement, beat):
 		progress = succeeded("instance " + replacement.ID + " has sent a heartbeat")
-	case beating || (replacement.Gone() && (s.Component.EC2.Agent || replacement.Lost())):
+	case beating || (replacement.Gone() && (replacement.Lost() || t.expectsHeartbeat(replacement))):
 		progress = failed("the replacement, " + replacement.ID + ", has died too")
 	default:
 		progress = pending("instance " + replacement.ID + " has yet to show that it is working")
 	}
 	return withReceipt(progress, replacement.ID)
+}
+
+// expectsHeartbeat goes by the instance's own component, since a graver cause may have given the alert another.
+func (t Toolbox) expectsHeartbeat(instance fleet.Instance) bool {
+	declared := t.Config.Components[instance.Component].EC2
+	return declared != nil && declared.Agent
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rrq-factory/sentinel/internal/localaws"
 	"github.com/rrq-factory/sentinel/internal/rig"
 	"github.com/rrq-factory/sentinel/pkg/alert"
+	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/heartbeat"
 )
 
@@ -216,4 +217,16 @@ func TestNoReplacementForAJobThatIsEndedWhileItsInstanceShutsDown(t *testing.T) 
 	n.Cloud.SetInstanceState(old, "terminated")
 	n.pass(4 * time.Minute)
 	assert.Empty(t, n.Cloud.CallsTo(localaws.EC2, "RunInstances"))
+}
+
+func TestARelaunchIsFollowedAfterAGraverCauseHasTakenItsAlertOver(t *testing.T) {
+	n := begin(t, withAgents, func(cfg *config.Config) {
+		cfg.Severities = map[alert.Type]alert.Severity{alert.EC2NoHeartbeat: alert.Medium}
+	})
+	n.silentInstance("broll-gen-ec2")
+	n.observe(n.logged("visual-gen", job, "r1"))
+	n.drain()
+	n.Cloud.ReclaimSpot(n.Cloud.Instances()[1].ID)
+	n.pass(2 * time.Minute)
+	assert.Len(t, n.Cloud.Texts(), 1)
 }
