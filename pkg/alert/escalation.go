@@ -37,10 +37,8 @@ func (a *Alert) escalate(now time.Time) {
 	if a.Owned() {
 		page = &notices.Phone
 	}
-	if a.Wakes() && page.owe(now) && notices.Inbox.told() {
-		// The text sends its reader to the inbox, where the earlier notice tells a milder story.
-		notices.Round++
-		notices.Inbox = Delivery{}
+	if a.Wakes() && page.owe(now) {
+		notices.supersedeInbox() // the text sends its reader there
 	}
 	if a.Context.Source != FromDrill {
 		notices.Inbox.owe(now)
@@ -54,6 +52,14 @@ func (d *Delivery) owe(now time.Time) bool {
 	}
 	*d = Delivery{State: Due, At: now}
 	return true
+}
+
+// supersedeInbox makes way for a new in-app notice, where an earlier one tells a milder story.
+func (n *Notices) supersedeInbox() {
+	if n.Inbox.told() {
+		n.Round++
+		n.Inbox = Delivery{}
+	}
 }
 
 func (n *Notices) withhold(now time.Time) {

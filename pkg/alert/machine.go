@@ -54,7 +54,7 @@ func (a *Alert) looked(f Looked, t Turn) Effect {
 		return a.follow(f, t)
 	}
 	if a.believes(f.Healed, t.Now, t.Policy) && !a.mustTellFirst(f) {
-		if f.Healed.Without && f.Gate == Autopilot && f.Mode != Shadow && !a.Notices.Inbox.told() {
+		if f.Healed.Without && f.Gate == Autopilot && f.Mode != Shadow && !a.toldOfCause() {
 			return a.goOnWithout(f, t)
 		}
 		a.heal(f.Healed, t.Now)
@@ -103,10 +103,16 @@ func (a *Alert) heal(h Healing, now time.Time) {
 	a.close(resolution, h.At, now)
 }
 
+// toldOfCause is false where a graver cause has reopened the alert since its notice.
+func (a *Alert) toldOfCause() bool {
+	return a.Notices.Inbox.told() && (a.Status == Escalated || a.Notices.Paged())
+}
+
 func (a *Alert) goOnWithout(f Looked, t Turn) Effect {
 	a.note(t.Now, "Nothing more to do: "+f.Healed.Evidence)
 	a.Notices.withhold(t.Now)
 	a.Resolution, a.Deferred = Skipped, false
+	a.Notices.supersedeInbox()
 	a.escalate(t.Now)
 	return a.notify(f, t)
 }

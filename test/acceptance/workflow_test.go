@@ -326,3 +326,19 @@ func TestAFailureDaysAfterAnUnknownOutcomeIsTextedAgain(t *testing.T) {
 	n.jump(40 * time.Minute)
 	assert.Len(t, n.Cloud.Texts(), 2)
 }
+
+func TestANoticeThatAWorkerCarriedOnDoesNotStandForItsWorkBeingLost(t *testing.T) {
+	n := begin(t)
+	n.qeonAt("step-8-9-parallel-media")
+	n.must(n.AddJob(n.ctx, rig.Demo, job, "visual-gen"))
+	survived := n.logged("visual-gen", job, "first")
+	survived.Survived = true
+	n.observe(survived)
+	n.pass(2 * time.Minute)
+	n.observe(n.logged("visual-gen", job, "second"))
+	n.pass(2 * time.Minute)
+	n.must(n.MoveOn(n.ctx, job, "visual-gen"))
+	n.pass(2 * time.Minute)
+	assert.Equal(t, alert.Skipped, n.alert().Resolution)
+	assert.Len(t, n.inbox(rig.Demo.User), 2)
+}
