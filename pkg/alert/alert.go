@@ -253,7 +253,7 @@ func (a *Alert) Overdue(now time.Time) bool {
 	if a.Severity != High || a.Phase == Watching || a.Phase == Closed || a.Notices.Muted {
 		return false
 	}
-	if a.Phase == Notifying && a.Notices.Paged() {
+	if a.Phase == Notifying && (a.Notices.Paged() || !a.Wakes()) {
 		return false
 	}
 	return now.After(a.Deadline) && now.After(a.Attempt.Deadline.Add(SweepMargin))

@@ -312,3 +312,16 @@ func TestATextThatIsThrottledAtTheDeadlineReachesTheOperatorInTime(t *testing.T)
 	n.pass(28 * time.Minute)
 	assert.Len(t, n.Cloud.Published(), 1)
 }
+
+func TestAnEndingThatWakesNobodyIsNotOverdueWhileTheInboxIsDown(t *testing.T) {
+	n := begin(t)
+	n.Cloud.Inject(localaws.Fault{Resource: "notifications", Status: 500})
+	n.AddRun(qeon, job, localaws.RunRunning)
+	n.fail("visual-gen", passing, nil)
+	n.drain()
+	n.must(n.MoveOn(n.ctx, job, "visual-gen"))
+	n.pass(2 * time.Minute)
+	a := n.alert()
+	require.Equal(t, alert.Skipped, a.Resolution)
+	assert.False(t, a.Overdue(a.Deadline.Add(time.Minute)))
+}
