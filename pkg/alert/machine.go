@@ -50,6 +50,9 @@ func (a *Alert) looked(f Looked, t Turn) Effect {
 	if a.StartedAt.IsZero() {
 		a.StartedAt = t.Now
 	}
+	if t.Now.Sub(a.LastSeenAt) > maxDeferral {
+		a.Deferred = false
+	}
 	if a.Phase == Acting {
 		return a.follow(f, t)
 	}
@@ -152,9 +155,6 @@ func (a *Alert) startWatching(t Turn) Effect {
 const maxDeferral = 24 * time.Hour
 
 func (a *Alert) watch(f Looked, t Turn) Effect {
-	if t.Now.Sub(a.LastSeenAt) > maxDeferral {
-		a.Deferred = false
-	}
 	live := f.Gate == Autopilot && f.Mode != Shadow
 	switch {
 	case !live:

@@ -23,7 +23,7 @@ func (r Responder) look(ctx context.Context, a *alert.Alert) (alert.Looked, erro
 	var (
 		situation survey.Situation
 		controls  alert.Controls
-		related   *alert.Alert
+		others    relatives
 		reads     errgroup.Group
 	)
 	reads.Go(func() error {
@@ -34,14 +34,14 @@ func (r Responder) look(ctx context.Context, a *alert.Alert) (alert.Looked, erro
 	})
 	reads.Go(func() error { found.Gate = r.gate(ctx, a); return nil })
 	reads.Go(func() (err error) { controls, err = r.Store.Controls(ctx); return err })
-	reads.Go(func() (err error) { related, err = r.related(ctx, a); return err })
+	reads.Go(func() (err error) { others, err = r.relatives(ctx, a); return err })
 	if err := reads.Wait(); err != nil {
 		return found, err
 	}
 
 	found.Healed, found.Busy = situation.Healed(), redact.String(situation.Busy())
 	found.Options, found.WhyNone = remedy.Options(r.Config, situation)
-	r.weighRelated(&found, a, related, situation.Now)
+	others.weigh(&found, a, situation.Now, r.Config.Limits.SharedCauseWindow.Duration)
 	if controls.Paused() {
 		found.Held = "recoveries are paused by " + nameOf(controls.Pause.By)
 	}

@@ -9,51 +9,71 @@ import (
 	"github.com/rrq-factory/sentinel/pkg/store"
 )
 
-// related reads the one other alert that bears on this one, if there is any: for a job's alert, that
-// of a cause which it shares; for such a cause's, its latest victim's; for any other, its incident's latest.
-func (r Responder) related(ctx context.Context, a *alert.Alert) (other *alert.Alert, err error) {
+// relatives are the other alerts that bear on one. Each may be nil.
+type relatives struct {
+	// cause is the shared cause that the alert has, or is, and probe that cause's latest victim.
+	cause, probe *alert.Alert
+	// latest is the newest alert of the same condition.
+	latest *alert.Alert
+}
+
+func (r Responder) relatives(ctx context.Context, a *alert.Alert) (others relatives, err error) {
 	switch {
 	case a.MayShareCause():
-		_, other, err = r.Store.Incident(ctx, alert.ComponentIncident(a.Component, alert.SharedCondition(a.Context.Signature)))
+		_, others.cause, err = r.Store.Incident(ctx, alert.ComponentIncident(a.Component, alert.SharedCondition(a.Context.Signature)))
 	case a.IsSharedCause():
-		var victim alert.Alert
-		if victim, err = r.Store.Get(ctx, a.Context.Latest); errors.Is(err, store.ErrNotFound) {
-			return nil, nil
-		}
-		other = &victim
+		others.cause = a
 	case a.JobID == "" && a.Phase == alert.Watching:
-		_, other, err = r.Store.Incident(ctx, a.Incident)
+		_, others.latest, err = r.Store.Incident(ctx, a.Incident)
 	}
-	return other, err
+	if err != nil || others.cause == nil || others.cause.Resolved {
+		return others, err
+	}
+	probe, err := r.Store.Get(ctx, others.cause.Context.Latest)
+	if errors.Is(err, store.ErrNotFound) {
+		return others, nil
+	}
+	others.probe = &probe
+	return others, err
 }
 
-func (r Responder) weighRelated(found *alert.Looked, a, other *alert.Alert, now time.Time) {
-	window := r.Config.Limits.SharedCauseWindow.Duration
-	switch {
-	case other == nil:
-	case a.MayShareCause():
-		weighCause(found, a, other, now.Sub(other.LastSeenAt) >= window, window)
-	case a.IsSharedCause() && other.Resolved && now.Sub(a.LastSeenAt) >= window:
-		// Quiet alone proves nothing, since nothing may be running; a victim must also have got through.
-		found.Healed = alert.Healing{At: now, Evidence: "no more jobs are failing, and the last one to fail has recovered"}
-	case a.IsSharedCause() && other.Status != alert.Escalated:
-		found.Busy = "the jobs may yet recover"
-	case !a.IsSharedCause() && other.Resolved:
-		found.Healed = alert.Healing{At: other.RecoveredAt, Evidence: "the same condition's later alert, " + other.AlertID + ", is resolved"}
+func (o relatives) weigh(found *alert.Looked, a *alert.Alert, now time.Time, window time.Duration) {
+	if o.latest != nil && o.latest.Resolved {
+		found.Healed = alert.Healing{At: o.latest.RecoveredAt, Evidence: "the same condition's later alert, " + o.latest.AlertID + ", is resolved"}
 	}
-}
-
-// weighCause holds a victim back until its cause has cleared. Once no more jobs are failing, the last one to fail goes first, as the test of that.
-func weighCause(found *alert.Looked, a, cause *alert.Alert, quiet bool, window time.Duration) {
-	if cause.Resolved || a.CreatedAt.After(cause.LastSeenAt.Add(window)) {
+	if o.probe == nil {
 		return
 	}
-	if !quiet || cause.Context.Latest != a.Ref {
-		found.Held = "many jobs are failing alike, as " + cause.AlertID + " tells"
+	quiet := now.Sub(o.cause.LastSeenAt) >= window
+	if a.IsSharedCause() {
+		o.weighAsCause(found, quiet, now)
+	} else if !a.CreatedAt.After(o.cause.LastSeenAt.Add(window)) {
+		o.weighAsVictim(found, a, quiet)
 	}
-	if cause.Notices.Paged() {
-		found.CoveredBy = cause.AlertID
+}
+
+func (o relatives) weighAsCause(found *alert.Looked, quiet bool, now time.Time) {
+	switch {
+	case o.probe.Status == alert.Escalated || o.probe.Resolution == alert.Skipped:
+		// A job has been lost to it, or has had to do without, so it is time to tell.
+	case o.probe.Resolved && quiet:
+		// Quiet alone proves nothing, since nothing may be running; a victim must also have got through.
+		found.Healed = alert.Healing{At: now, Evidence: "no more jobs are failing, and the last one to fail is resolved"}
+	default:
+		found.Busy = "the jobs may yet recover"
+	}
+}
+
+// weighAsVictim holds a job back until its cause has cleared. Once no more jobs are failing, the last
+// one to fail goes first, as the test of that. If it could not be tried, each job has to find out for itself.
+func (o relatives) weighAsVictim(found *alert.Looked, a *alert.Alert, quiet bool) {
+	untested := !o.probe.Acted() && !o.probe.Deferred && (o.probe.Status == alert.Escalated || o.probe.Resolution == alert.Skipped)
+	if !quiet || (o.probe.Ref != a.Ref && !untested) {
+		found.Held = "many jobs are failing alike, as " + o.cause.AlertID + " tells"
+	}
+	if o.cause.Notices.Paged() {
+		found.CoveredBy = o.cause.AlertID
 	} else {
-		found.CauseWillPage = cause.Wakes() && cause.Phase != alert.Watching && !cause.Notices.Muted
+		found.CauseWillPage = o.cause.Wakes() && o.cause.Phase != alert.Watching && !o.cause.Notices.Muted
 	}
 }

@@ -226,6 +226,19 @@ func TestASharedCauseThatLastsSendsOneTextAndHoldsRecoveriesUntilItClears(t *tes
 	assert.Empty(t, n.Cloud.Texts())
 }
 
+func TestAVictimThatCannotBeTriedHoldsNoOtherBack(t *testing.T) {
+	n := begin(t)
+	reruns := n.storm(nil)
+	n.must(n.AddJob(n.ctx, rig.Demo, "job_unsaved", "av-sync"))
+	n.Advance(time.Second)
+	n.observe(n.logged("av-sync", "job_unsaved", "no-input-was-saved"))
+	n.drain()
+	n.pass(16 * time.Minute)
+	assert.EqualValues(t, 8, reruns.Load())
+	assert.Len(t, n.Cloud.Published(), 1)
+	assert.Empty(t, n.Cloud.Texts())
+}
+
 func TestVictimsTextForThemselvesIfTheirCauseIsSilenced(t *testing.T) {
 	n := begin(t)
 	n.control(func(c *alert.Controls) {
