@@ -146,8 +146,7 @@ func Digest(parts ...string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// Clip shortens text to at most limit bytes of valid UTF-8. Redact first: a
-// secret that is cut in two is no longer recognised.
+// Clip shortens text to at most limit bytes of valid UTF-8. For text that may hold secrets, use redact.Clip.
 func Clip(text string, limit int) string {
 	const ellipsis = "..."
 	if len(text) > limit {

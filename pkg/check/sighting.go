@@ -15,7 +15,7 @@ const newsHorizon = 24 * time.Hour
 // sightedAt makes an observation fit to leave the check.
 func sightedAt(now time.Time, o alert.Observation) alert.Observation {
 	o.ObservedAt = now
-	o.Message = alert.Clip(redact.String(o.Message), alert.MaxMessage)
+	o.Message = redact.Clip(o.Message, alert.MaxMessage)
 	return o
 }
 

@@ -45,7 +45,7 @@ func causeOf(name, message, jobID string) Cause {
 	}
 }
 
-func tidy(message string) string { return alert.Clip(redact.String(message), alert.MaxMessage) }
+func tidy(message string) string { return redact.Clip(message, alert.MaxMessage) }
 
 // match names the first signature that a message bears in its own words, or none. It leaves those words in text.
 //

@@ -11,7 +11,6 @@ import (
 
 	"github.com/aws/smithy-go"
 
-	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/awserr"
 	"github.com/rrq-factory/sentinel/pkg/redact"
 )
@@ -137,7 +136,7 @@ func cause(err error) string {
 	if refusal, found := errors.AsType[smithy.APIError](err); found {
 		text = strings.TrimSuffix(refusal.ErrorCode()+": "+refusal.ErrorMessage(), ": ")
 	}
-	return alert.Clip(redact.String(text), 400)
+	return redact.Clip(text, 400)
 }
 
 // some lists the first few of what may be thousands.

@@ -37,7 +37,7 @@ func (r *run) tryForwarder(ctx context.Context) Stage {
 	case err != nil:
 		stage.Detail = "it could not be invoked: " + err.Error()
 	case reply.FunctionError != nil:
-		stage.Detail = "it failed on a healthy line: " + alert.Clip(redact.String(string(reply.Payload)), 400)
+		stage.Detail = "it failed on a healthy line: " + redact.Clip(string(reply.Payload), 400)
 	default:
 		stage.Outcome, stage.Detail = Passed, "took a labelled line, which the collector accepted if there is one"
 	}

@@ -70,7 +70,7 @@ func (r *recorder) fill(record *sdklog.Record, e *entry) int {
 		r.requestID, r.jobID = strings.Clone(e.requestID), strings.Clone(e.jobID)
 		ids := make([]attribute.KeyValue, 0, 2)
 		if e.requestID != "" { // a structured logger can put anything in this field
-			ids = append(ids, attribute.String("requestId", alert.Clip(redact.String(r.requestID), maxIDBytes)))
+			ids = append(ids, attribute.String("requestId", redact.Clip(r.requestID, maxIDBytes)))
 		}
 		if e.jobID != "" {
 			ids = append(ids, attribute.String("jobId", r.jobID))

@@ -14,7 +14,6 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/redact"
 )
 
@@ -126,7 +125,7 @@ func rejection(contentType string, body []byte) error {
 		return &refusal{status: http.StatusOK, reason: "with a web page; the endpoint must be the collector's OTLP port"}
 	}
 	if partial := answer.GetPartialSuccess(); partial.GetRejectedLogRecords() > 0 {
-		return &refusal{status: http.StatusOK, rejected: partial.GetRejectedLogRecords(), reason: alert.Clip(redact.String(partial.GetErrorMessage()), 200)}
+		return &refusal{status: http.StatusOK, rejected: partial.GetRejectedLogRecords(), reason: redact.Clip(partial.GetErrorMessage(), 200)}
 	}
 	return nil
 }

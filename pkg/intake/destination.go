@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/config"
@@ -17,9 +16,7 @@ import (
 
 // fromDestination saves the input that an on-failure record carries, and describes the failure.
 func (in Intake) fromDestination(ctx context.Context, record queue.FailedInvocation) (alert.Observation, error) {
-	request := record.RequestContext
-	_, qualified, _ := strings.Cut(request.FunctionARN, ":function:")
-	function, _, _ := strings.Cut(qualified, ":")
+	request, function := record.RequestContext, record.Function()
 	workers := in.Config.OfKind(config.KindLambda)
 	i := slices.IndexFunc(workers, func(each config.Component) bool { return each.Lambda.Function == function })
 	if i < 0 || !alert.ValidID(request.RequestID) {

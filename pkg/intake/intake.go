@@ -106,7 +106,7 @@ func (in Intake) observe(ctx context.Context, o evidence) error {
 
 // normalise applies the configuration, and trusts no sender to have redacted.
 func (in Intake) normalise(o alert.Observation) alert.Observation {
-	o.Message = alert.Clip(redact.String(o.Message), alert.MaxMessage)
+	o.Message = redact.Clip(o.Message, alert.MaxMessage)
 	o.Signature = cmp.Or(o.Signature, string(o.Type))
 	o.OccurredAt, o.ObservedAt = o.OccurredAt.UTC(), o.ObservedAt.UTC()
 	if now := in.Clock.Now().UTC(); o.OccurredAt.After(now) {

@@ -81,7 +81,7 @@ func (in Intake) doubt(o alert.Observation, job host.Job) string {
 
 // withOperator places what no tenant certainly owns. If it cannot be told whether anybody is on autopilot, the operator should hear.
 func (in Intake) withOperator(ctx context.Context, o alert.Observation, handsOff string) (alert.Placement, bool, error) {
-	at := alert.Placement{ChannelID: in.Config.Operator.Channel, HandsOff: alert.Clip(redact.String(handsOff), 500)}
+	at := alert.Placement{ChannelID: in.Config.Operator.Channel, HandsOff: redact.Clip(handsOff, 500)}
 	if o.ChannelID != "" && o.ChannelID != at.ChannelID && handsOff == "" {
 		return at, false, errForeign
 	}

@@ -28,7 +28,7 @@ type Journal struct {
 
 // Count records what became of one piece of work.
 func (j *Journal) Count(counter store.Counter) {
-	j.Telemetry.Count(telemetry.Work, 1, telemetry.Result(telemetry.WorkResult(counter)))
+	j.Telemetry.Count(telemetry.Work, 1, telemetry.Result(counter))
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.tally == nil {

@@ -85,7 +85,7 @@ func (c *Console) caller(ctx context.Context) (*sts.GetCallerIdentityOutput, err
 	return caller, nil
 }
 
-func safe(text string) string { return alert.Clip(redact.String(text), 500) }
+func safe(text string) string { return redact.Clip(text, 500) }
 
 func (c *Console) ledger(ctx context.Context) (*ledger.Ledger, error) {
 	bucket := c.env[deploy.WorkBucket]

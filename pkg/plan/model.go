@@ -193,5 +193,5 @@ func ParseAnswer(input []byte, options []alert.Option) (alert.Plan, error) {
 // sentence makes the model's words fit for a text, a page or a terminal.
 func sentence(text string) string {
 	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cc, unicode.Bidi_Control) })
-	return alert.Clip(redact.String(strings.Join(words, " ")), maxSentence)
+	return redact.Clip(strings.Join(words, " "), maxSentence)
 }

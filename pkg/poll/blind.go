@@ -74,4 +74,4 @@ func (r *round) retired(state pollstate.State, open []alert.Alert) []alert.Obser
 	return r.clearances(well, open)
 }
 
-func safe(text string, limit int) string { return alert.Clip(redact.String(text), limit) }
+func safe(text string, limit int) string { return redact.Clip(text, limit) }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/awserr"
 	"github.com/rrq-factory/sentinel/pkg/queue"
 	"github.com/rrq-factory/sentinel/pkg/redact"
@@ -46,7 +45,7 @@ func (r Relay) fail(ctx context.Context, lane Lane, d delivery) error {
 	defer cancel()
 	now := r.Clock.Now().UTC()
 	category, counter := verdict(d, now)
-	try := queue.Try{At: now, Error: alert.Clip(redact.String(d.err.Error()), 500)}
+	try := queue.Try{At: now, Error: redact.Clip(d.err.Error(), 500)}
 	log := r.Journal.Log.With("queue", lane.Name, "messageId", d.MessageId, "error", try.Error)
 
 	tries := []queue.Try{try}

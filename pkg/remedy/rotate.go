@@ -30,7 +30,7 @@ func offerRotation(cfg *config.Config, s survey.Situation) (alert.Option, error)
 
 // sortAccounts parts the spent accounts from those with room, the least used first as the host picks them.
 func sortAccounts(cfg *config.Config, quotas []elevenlabs.Quota) (spent, roomy []elevenlabs.Quota) {
-	nearLimit := cfg.OfKind(config.KindElevenLabs)[0].ElevenLabs.NearLimit
+	nearLimit := cfg.Voice().NearLimit
 	for _, quota := range quotas {
 		if quota.Near(nearLimit) {
 			spent = append(spent, quota)

@@ -36,9 +36,6 @@ func label[S ~string](key attribute.Key, value S) Attr {
 	return key.String(alert.Clip(string(value), maxValueBytes))
 }
 
-// WorkResult is what became of one piece of work, in the words of the daily counts in pkg/store.
-type WorkResult string
-
 // Account names a voice account.
 func Account(name string) Attr { return label(accountKey, name) }
 
@@ -67,7 +64,7 @@ func Queue(name string) Attr { return label(queueKey, name) }
 func Resolution(resolution alert.Resolution) Attr { return label(resolutionKey, resolution) }
 
 // Result labels [Work].
-func Result(result WorkResult) Attr { return label(resultKey, result) }
+func Result[Word ~string](result Word) Attr { return label(resultKey, result) }
 
 // Route is the way that a notice went.
 func Route(route alert.Route) Attr { return label(routeKey, route) }

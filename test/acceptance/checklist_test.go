@@ -42,7 +42,8 @@ func TestChecklist01_LambdaError_HaikuStrategy_RestartLambda_Resolved(t *testing
 }
 
 // silentInstance is a job's instance that beat once and has been silent past its threshold.
-func (n *night) silentInstance(component string) string {
+func (n *night) silentInstance() string {
+	const component = "broll-gen-ec2"
 	n.t.Helper()
 	n.must(n.AddJob(n.ctx, rig.Demo, job, "visual-gen"))
 	id := n.AddInstance(component, job)
@@ -67,7 +68,7 @@ func (n *night) bootReplacement() string {
 func TestChecklist02_EC2NoHeartbeat_HaikuStrategy_RelaunchEC2_Resolved(t *testing.T) {
 	n := begin(t, withModel, withAgents)
 	n.modelChooses(alert.RelaunchEC2)
-	n.silentInstance("broll-gen-ec2")
+	n.silentInstance()
 
 	assert.Equal(t, alert.Retrying, n.alert().Status, "a launch is not yet a recovery")
 	instances := n.Cloud.Instances()

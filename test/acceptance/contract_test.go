@@ -147,7 +147,7 @@ func TestRelaunchesAreLimitedAndASpentBudgetLeavesTheInstanceAlone(t *testing.T)
 	} {
 		t.Run(want, func(t *testing.T) {
 			n := begin(t, withAgents, func(cfg *config.Config) { limit(&cfg.Limits) })
-			n.silentInstance("broll-gen-ec2")
+			n.silentInstance()
 			replacement := n.bootReplacement()
 			n.pass(18 * time.Minute)
 			alerts := n.alerts()

@@ -189,8 +189,8 @@ func TestOneTenantsErrorNeverReachesAnother(t *testing.T) {
 					n.fail("av-sync", "Secret Title: "+text, errStillBroken)
 				} else {
 					n.must(n.AddJob(n.ctx, rig.Demo, job, "av-sync"))
-					n.must(n.Ship(n.ctx, "av-sync", started(request), n.line(request, "INFO", "[av-sync] Starting job "+job),
-						n.line(request, "ERROR", `Invoke Error 	{"errorType":"Error","errorMessage":`+fmt.Sprintf("%q", "Secret Title: "+text)+`}`), reported(request, "")))
+					n.must(n.Ship(n.ctx, "av-sync", started(request), n.line("INFO", "[av-sync] Starting job "+job),
+						n.line("ERROR", `Invoke Error 	{"errorType":"Error","errorMessage":`+fmt.Sprintf("%q", "Secret Title: "+text)+`}`), reported(request, "")))
 				}
 				n.drain()
 				assert.Empty(t, n.inbox(other.User))

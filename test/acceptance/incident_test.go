@@ -29,8 +29,8 @@ func reported(id, status string) string {
 	return "REPORT RequestId: " + id + "\tDuration: 9000.00 ms\tBilled Duration: 9000 ms\tMemory Size: 2048 MB\tMax Memory Used: 310 MB\t" + status + "\n"
 }
 
-func (n *night) line(id, level, text string) string {
-	return n.Clock.Now().Format("2006-01-02T15:04:05.000Z") + "\t" + id + "\t" + level + "\t" + text + "\n"
+func (n *night) line(level, text string) string {
+	return n.Clock.Now().Format("2006-01-02T15:04:05.000Z") + "\t" + request + "\t" + level + "\t" + text + "\n"
 }
 
 func orders[T any](items []T) [][]T {
@@ -68,7 +68,7 @@ func TestOneFailureSeenByLogMetricInngestAndS3IsOneAlertInAnyOrder(t *testing.T)
 			n := begin(t)
 			n.must(n.AddJob(n.ctx, rig.Demo, job, "audio-gen"))
 			log := []events.CloudwatchLogsLogEvent{}
-			for _, line := range []string{started(request), n.line(request, "INFO", "[audio-gen] Starting job "+job), reported(request, "Status: timeout")} {
+			for _, line := range []string{started(request), n.line("INFO", "[audio-gen] Starting job "+job), reported(request, "Status: timeout")} {
 				log = append(log, events.CloudwatchLogsLogEvent{Timestamp: n.Clock.Now().UnixMilli(), Message: line})
 			}
 			n.CountInLambda("audio-gen", "Errors", 1)
@@ -157,7 +157,7 @@ func TestEveryDetectionCaseGivesItsAlertsWhenSplitAnywhereInEitherOrderAndDelive
 func TestATimeoutFindsItsJobInABatchThatComesMinutesLater(t *testing.T) {
 	n := begin(t)
 	n.must(n.AddJob(n.ctx, rig.Demo, job, "av-sync"))
-	head := []string{started(request), n.line(request, "INFO", "[av-sync] Starting job "+job)}
+	head := []string{started(request), n.line("INFO", "[av-sync] Starting job "+job)}
 	n.must(n.Ship(n.ctx, "av-sync", reported(request, "Status: timeout")))
 	n.pass(8 * time.Minute)
 	assert.Equal(t, "operator", n.alert().ChannelID, "it is on record at once")

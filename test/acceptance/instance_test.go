@@ -85,7 +85,7 @@ func TestAPausedHangThatMakesProgressAgainIsNotRelaunched(t *testing.T) {
 
 func TestAReclaimedReplacementIsNotARecovery(t *testing.T) {
 	n := begin(t, withAgents)
-	n.silentInstance("broll-gen-ec2")
+	n.silentInstance()
 	id := n.Cloud.Instances()[1].ID
 	n.Cloud.SetInstanceState(id, "running")
 	n.Advance(30 * time.Second)
@@ -143,7 +143,7 @@ func TestAnInstanceThatNoPollHasSeenIsCapturedBeforeItIsReplaced(t *testing.T) {
 func TestAReplacementWaitsForTheOldInstanceToEnd(t *testing.T) {
 	n := begin(t, withAgents)
 	n.Cloud.HoldTerminations(true)
-	old := n.silentInstance("broll-gen-ec2")
+	old := n.silentInstance()
 	n.pass(2 * time.Minute)
 	require.Len(t, n.Cloud.Instances(), 1)
 
@@ -180,7 +180,7 @@ func TestAnInstanceThatComesBackIsLeftToWorkAndDoesNotResolveItsDeadWorkflow(t *
 		t.Run(name, func(t *testing.T) {
 			n := begin(t, withAgents)
 			run := n.AddRun(qeon, job, localaws.RunRunning)
-			id := n.silentInstance("broll-gen-ec2")
+			id := n.silentInstance()
 			n.FailRun(run, "socket hang up")
 			n.Advance(gap)
 			n.must(n.Beat(n.ctx, heartbeat.Beat{InstanceID: id, JobID: job}))
@@ -212,7 +212,7 @@ func TestWorkThatALaterInstanceHasDoneIsNotLaunchedAgain(t *testing.T) {
 func TestNoReplacementForAJobThatIsEndedWhileItsInstanceShutsDown(t *testing.T) {
 	n := begin(t, withAgents)
 	n.Cloud.HoldTerminations(true)
-	old := n.silentInstance("broll-gen-ec2")
+	old := n.silentInstance()
 	n.must(n.Host.FailJob(n.ctx, job, "cancelled by its owner"))
 	n.Cloud.SetInstanceState(old, "terminated")
 	n.pass(4 * time.Minute)
@@ -223,7 +223,7 @@ func TestARelaunchIsFollowedAfterAGraverCauseHasTakenItsAlertOver(t *testing.T) 
 	n := begin(t, withAgents, func(cfg *config.Config) {
 		cfg.Severities = map[alert.Type]alert.Severity{alert.EC2NoHeartbeat: alert.Medium}
 	})
-	n.silentInstance("broll-gen-ec2")
+	n.silentInstance()
 	n.observe(n.logged("visual-gen", job, "r1"))
 	n.drain()
 	n.Cloud.ReclaimSpot(n.Cloud.Instances()[1].ID)

@@ -140,7 +140,7 @@ func (n *night) failWithoutKit(component, input string) {
 	function := n.Config.Components[component].Lambda.Function
 	n.Cloud.AddFunction(localaws.Function{Name: function})
 	thrown := `{"errorType":"Error","errorMessage":"` + passing + `"}`
-	n.must(n.Ship(n.ctx, component, started(request), n.line(request, "ERROR", "Invoke Error \t"+thrown), reported(request, "")))
+	n.must(n.Ship(n.ctx, component, started(request), n.line("ERROR", "Invoke Error \t"+thrown), reported(request, "")))
 	n.drain()
 	n.sendRaw(fmt.Sprintf(`{"version":"1.0","timestamp":%q,"requestContext":{"requestId":%q,"functionArn":"%s:$LATEST","condition":"RetriesExhausted"},"requestPayload":%s,"responsePayload":%s}`,
 		n.Clock.Now().Format(time.RFC3339), request, localaws.FunctionARN(function), input, thrown))

@@ -57,8 +57,8 @@ func TestARunThatBeganTheUploadIsNotRerunWhateverTheJobsRowSays(t *testing.T) {
 	n := begin(t)
 	n.must(n.AddJob(n.ctx, rig.Demo, job, "shorts-gen"))
 	run := n.qeonAt("step-13-upload")
-	n.must(n.Ship(n.ctx, "uploader", started(request), n.line(request, "INFO", "[uploader] Starting job "+job),
-		n.line(request, "INFO", "[uploader]["+job+"] Main video uploaded: abc"), reported(request, "Status: timeout")))
+	n.must(n.Ship(n.ctx, "uploader", started(request), n.line("INFO", "[uploader] Starting job "+job),
+		n.line("INFO", "[uploader]["+job+"] Main video uploaded: abc"), reported(request, "Status: timeout")))
 	n.drain()
 	n.FailRun(run, "Lambda rrq-uploader error: Task timed out after 300.00 seconds")
 	n.pass(4 * time.Minute)
@@ -102,7 +102,7 @@ func TestNoRerunUntilTheTerminatedInstanceIsGone(t *testing.T) {
 	n := begin(t, withAgents)
 	n.Cloud.HoldTerminations(true)
 	run := n.AddRun(qeon, job, localaws.RunRunning)
-	n.silentInstance("broll-gen-ec2")
+	n.silentInstance()
 	n.FailRun(run, "socket hang up")
 	n.pass(2 * time.Minute)
 	assert.Empty(t, n.reruns())
@@ -301,7 +301,7 @@ func TestNoRerunOfAJobThatIsEndedWhileItsInstanceShutsDown(t *testing.T) {
 	n := begin(t, withAgents)
 	n.Cloud.HoldTerminations(true)
 	run := n.AddRun(qeon, job, localaws.RunRunning)
-	id := n.silentInstance("broll-gen-ec2")
+	id := n.silentInstance()
 	n.FailRun(run, "socket hang up")
 	n.pass(4 * time.Minute)
 	n.must(n.Host.FailJob(n.ctx, job, "cancelled by its owner"))

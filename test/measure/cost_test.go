@@ -12,6 +12,7 @@ import (
 
 	"github.com/rrq-factory/sentinel/internal/localaws"
 	"github.com/rrq-factory/sentinel/internal/rig"
+	"github.com/rrq-factory/sentinel/pkg/alert"
 	"github.com/rrq-factory/sentinel/pkg/config"
 )
 
@@ -55,11 +56,20 @@ func BenchmarkCostOfAnIdleMonth(b *testing.B) {
 	for b.Loop() {
 		usage := &meter{}
 		r := rig.New(b, rig.Options{NoCollector: true, Transport: usage.around})
-		require.NoError(b, r.Pass(b.Context(), 2*time.Hour)) // the first polls look further back
+		idle := func(d time.Duration) {
+			for range d / alert.PollInterval {
+				// The poller's own invocations show in the account's metrics, as on AWS.
+				r.Cloud.PutMetric(localaws.Datapoint{Namespace: "AWS/Lambda", Metric: "Invocations", Value: 1})
+				r.Cloud.PutMetric(localaws.Datapoint{Namespace: "AWS/Lambda", Metric: "Errors"})
+				r.Cloud.PutMetric(localaws.Datapoint{Namespace: "AWS/Lambda", Metric: "Throttles"})
+				require.NoError(b, r.Pass(b.Context(), alert.PollInterval))
+			}
+		}
+		idle(2 * time.Hour) // the first polls look further back
 		usage.reset()
 		r.Cloud.ResetCalls()
 		before := r.Cloud.MetricsQueried()
-		require.NoError(b, r.Pass(b.Context(), 6*time.Hour))
+		idle(6 * time.Hour)
 		_, err := r.Brief.Invoke(b.Context(), []byte(`{"scheduled":true}`))
 		require.NoError(b, err)
 		require.Less(b, len(r.Cloud.Calls()), 20_000, "older calls are forgotten")

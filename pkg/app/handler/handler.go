@@ -23,7 +23,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/rrq-factory/sentinel/pkg/alert"
-	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/deploy"
 	"github.com/rrq-factory/sentinel/pkg/elevenlabs"
 	"github.com/rrq-factory/sentinel/pkg/fleet"
@@ -96,8 +95,8 @@ func newWorld(rt deploy.Runtime, db *dynamodb.Client, secrets *deploy.Secrets) s
 	if cfg.Inngest != nil {
 		world.Inngest = inngest.New(cfg, secrets.InngestKey, rt.Clock)
 	}
-	for _, voice := range cfg.OfKind(config.KindElevenLabs) {
-		world.Voice = elevenlabs.New(*voice.ElevenLabs, secrets.VoiceKey)
+	if voice := cfg.Voice(); voice != nil {
+		world.Voice = elevenlabs.New(*voice, secrets.VoiceKey)
 	}
 	return world
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/rrq-factory/sentinel/pkg/check"
-	"github.com/rrq-factory/sentinel/pkg/config"
 	"github.com/rrq-factory/sentinel/pkg/deploy"
 	"github.com/rrq-factory/sentinel/pkg/elevenlabs"
 	"github.com/rrq-factory/sentinel/pkg/fleet"
@@ -54,8 +53,8 @@ func New(rt deploy.Runtime) (*Function, error) {
 	runs := inngest.New(cfg, secrets.InngestKey, rt.Clock)
 
 	checks := []check.Check{instances, metrics, stalled, assets, check.NewWorkflows(cfg, runs, meter)}
-	for _, voice := range cfg.OfKind(config.KindElevenLabs) {
-		checks = append(checks, check.NewQuota(cfg, elevenlabs.New(*voice.ElevenLabs, secrets.VoiceKey), meter))
+	if voice := cfg.Voice(); voice != nil {
+		checks = append(checks, check.NewQuota(cfg, elevenlabs.New(*voice, secrets.VoiceKey), meter))
 	}
 	return &Function{instances: instances, poller: &poll.Poller{
 		Config: cfg, Store: alerts, Host: platform,
