@@ -18,7 +18,7 @@ type floor struct {
 	plain, zipped bytes.Buffer
 }
 
-func (f *floor) Invoke(_ context.Context, payload []byte) ([]byte, error) {
+func (f *floor) Invoke(_ context.Context, payload []byte) ([]byte, error) { //nolint:unparam // the signature is lambda.Handler's
 	data, err := base64.StdEncoding.AppendDecode(nil, payload[len(`{"awslogs":{"data":"`):len(payload)-len(`"}}`)])
 	if err != nil {
 		return nil, err
