@@ -26,6 +26,8 @@ func newKumoHandler() http.Handler
 var (
 	kumoHandler = sync.OnceValue(newKumoHandler)
 	namespaces  atomic.Uint64
+	// describing makes DescribeTable calls take turns: kumo's updates the table under a read lock.
+	describing sync.Mutex
 )
 
 // namespace is one Cloud's share of kumo, whose state is global to the process. Names get a prefix
@@ -108,6 +110,10 @@ func callKumo(method, uri string, header http.Header, body []byte) reply {
 		return jsonError(http.StatusBadRequest, "InvalidURI", err.Error())
 	}
 	maps.Copy(r.Header, header)
+	if strings.HasSuffix(header.Get("X-Amz-Target"), ".DescribeTable") {
+		describing.Lock()
+		defer describing.Unlock()
+	}
 	w := httptest.NewRecorder()
 	kumoHandler().ServeHTTP(w, r)
 	return reply{status: w.Code, header: w.Header(), body: w.Body.Bytes()}
