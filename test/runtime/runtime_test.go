@@ -146,6 +146,8 @@ func invoke(t *testing.T, url string, event []byte) (answer reply) {
 	body, err := io.ReadAll(response.Body)
 	require.NoError(t, err)
 	require.Equal(t, http.StatusOK, response.StatusCode, "%s", body)
-	require.NoError(t, json.Unmarshal(body, &answer), "%s", body)
+	if len(body) > 0 { // the forwarder answers a success with nothing
+		require.NoError(t, json.Unmarshal(body, &answer), "%s", body)
+	}
 	return answer
 }
